@@ -1,0 +1,1 @@
+"""What every op shares: conversion, dtypes, axes and shapes, errors."""
