@@ -1,0 +1,133 @@
+"""Builds the optional kernel libraries. The package's metadata is in pyproject.toml."""
+
+import importlib.util
+import os
+import platform
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
+
+CSRC = Path("csrc")
+binary_name = runpy.run_path("torchtf/_native/naming.py")["binary_name"]
+
+CXX = shlex.split(os.environ.get("CXX", "c++"))
+NVCC = shutil.which("nvcc") or shutil.which("nvcc", path=os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin")
+COMMON_FLAGS = ["-std=c++20", "-O3", f"-I{CSRC}", "-DTORCH_TARGET_VERSION=0x020a000000000000"]
+HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", "-fno-math-errno"]
+CPU_FLAGS = [*HOST_FLAGS, "-ffp-contract=fast", "-Wall", "-Wno-psabi"]
+
+# Oldest first. The linker keeps the first copy of an inline function that several objects hold, so in
+# this order no caller ends up in a copy that needs a newer processor than it does itself.
+ISA_FLAGS: dict[str, list[str]] = {"baseline": []}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    ISA_FLAGS["avx2"] = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
+    ISA_FLAGS["avx512"] = [*ISA_FLAGS["avx2"], "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+
+
+def env_flags(name: str) -> list[str]:
+    return shlex.split(os.environ.get(name, ""))
+
+
+def forced(name: str) -> bool | None:
+    value = os.environ.get(name, "")
+    if value not in ("", "0", "1"):
+        sys.exit(f"{name} must be 0, 1 or unset, but is {value!r}")
+    return value == "1" if value else None
+
+
+def torch_dir() -> Path:
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        raise CompileError("the kernels need torch's headers, but torch is not installed")
+    return Path(spec.origin).parent
+
+
+def run(command: list[str]) -> None:
+    try:
+        subprocess.run(command, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise CompileError(str(error)) from error
+
+
+def compile_if_changed(command: list[str], target: Path) -> None:
+    """Compile, unless `target` came from this command and is newer than every file that it read."""
+    depfile, record = target.with_suffix(".d"), target.with_suffix(".command")
+    if target.exists() and record.exists() and record.read_text() == shlex.join(command):
+        words = re.findall(r"(?:\\ |[^\s\\])+", depfile.read_text().split(":", 1)[1])
+        inputs = [Path(word.replace("\\ ", " ")) for word in words]
+        if all(path.exists() and path.stat().st_mtime < target.stat().st_mtime for path in inputs):
+            return
+    print("compiling", target.stem, flush=True)
+    record.unlink(missing_ok=True)
+    run([*command, "-MMD", "-MF", str(depfile), "-c", "-o", str(target)])
+    record.write_text(shlex.join(command))
+
+
+def cpu_plan(sources: list[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """The command for each object in link order, and the link command."""
+    cxx = [*CXX, *COMMON_FLAGS, *CPU_FLAGS, *env_flags("CXXFLAGS")]
+    simd = [source for source in sources if source.endswith(".simd.cpp")]
+    objects = {
+        Path(source).stem: [*cxx, "-isystem", str(torch_dir() / "include"), source]
+        for source in sources
+        if source not in simd
+    }
+    for isa, flags in ISA_FLAGS.items():
+        for source in simd:
+            objects[f"{Path(source).stem}.{isa}"] = [*cxx, *flags, f"-DTORCHTF_ISA={isa}", source]
+    return objects, [*CXX, *env_flags("LDFLAGS")]
+
+
+class BuildKernels(build_ext):
+    """Compiles in parallel, with flags per object, which setuptools' own compiler driver cannot."""
+
+    def build_extension(self, ext: Extension) -> None:
+        library = ext.name.rpartition(".")[2].partition("_")[0]
+        commands, link = {"cpu": cpu_plan}[library](ext.sources)
+        temp = Path(self.build_temp, library)
+        temp.mkdir(parents=True, exist_ok=True)
+        objects = [temp / f"{name}.o" for name in commands]
+        with ThreadPoolExecutor(int(os.environ.get("MAX_JOBS", min(os.cpu_count() or 1, 16)))) as pool:
+            list(pool.map(compile_if_changed, commands.values(), objects))
+
+        output = Path(self.get_ext_fullpath(ext.name))
+        output.parent.mkdir(parents=True, exist_ok=True)
+        remove_binaries(output.parent, library)
+        run([*link, "-shared", *map(str, objects), f"-L{torch_dir() / 'lib'}", "-ltorch_cpu", "-o", str(output)])
+
+    def copy_extensions_to_source(self) -> None:
+        for ext in self.extensions:
+            remove_binaries(Path("torchtf/_native"), ext.name.rpartition(".")[2].partition("_")[0])
+        super().copy_extensions_to_source()
+
+
+def remove_binaries(directory: Path, library: str) -> None:
+    for path in directory.glob(f"{library}_*.so"):
+        path.unlink()
+
+
+def extension(library: str, pattern: str, required: bool | None) -> Extension:
+    sources = sorted(map(str, (CSRC / library).glob(pattern)))
+    name = f"torchtf._native.{binary_name(CSRC, library)}"
+    return Extension(name, sources, optional=not required, py_limited_api=True)
+
+
+def extensions() -> list[Extension]:
+    native = forced("TORCHTF_BUILD_NATIVE")
+    return [] if native is False else [extension("cpu", "*.cpp", native)]
+
+
+setup(
+    ext_modules=extensions(),
+    cmdclass={"build_ext": BuildKernels},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+)

@@ -1,0 +1,74 @@
+"""The `torch.autograd.Function`s of an op, made from its rules."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Rule = Callable[..., Any]
+
+
+def own(result: Any, inputs: Sequence[Any]) -> Any:
+    """`result`, sharing no memory with `inputs`, and no view in autograd's eyes.
+
+    Autograd refuses a later in-place op on a view that a Function returned.
+    """
+    if isinstance(result, tuple):
+        return tuple(own(item, inputs) for item in result)
+    if result._base is None:
+        for item in inputs:
+            if item is result:
+                return result.clone(memory_format=torch.contiguous_format)
+        return result
+    if any(isinstance(item, Tensor) and torch._C._is_alias_of(result, item) for item in inputs):
+        return result.clone(memory_format=torch.contiguous_format)
+    return result.detach()
+
+
+def _function(name: str, **members: Any) -> Any:
+    members = {key: staticmethod(value) if callable(value) else value for key, value in members.items()}
+    return type(name.title().replace("_", ""), (torch.autograd.Function,), members)
+
+
+def eager_function(name: str, compute: Rule, setup: Rule | None, backward: Rule, takes_list: bool) -> Rule:
+    """The `apply` of a Function for plain tensors. `setup_context` would triple the cost of a call."""
+
+    def forward(ctx: Any, *args: Any) -> Any:
+        result = own(compute(*args), args)
+        if setup is not None:
+            setup(ctx, args, result)
+        return result
+
+    def list_forward(ctx: Any, count: int, *flat: Any) -> Any:
+        args, needs = (flat[:count], *flat[count:]), ctx.needs_input_grad
+        ctx.needs_input_grad = (needs[1 : count + 1], *needs[count + 1 :])
+        result = own(compute(*args), flat)
+        if setup is not None:
+            setup(ctx, args, result)
+        return result
+
+    def list_backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
+        result = backward(ctx, *grads)
+        first, *rest = result if isinstance(result, tuple) else (result,)
+        return None, *first, *rest
+
+    # `Function.apply` only adds a check for torch.func, which the caller has made.
+    if not takes_list:
+        return super(torch.autograd.Function, _function(name, forward=forward, backward=backward)).apply
+    apply = super(torch.autograd.Function, _function(name, forward=list_forward, backward=list_backward)).apply
+    return lambda tensors, *rest: apply(len(tensors), *tensors, *rest)
+
+
+def transformable_function(
+    name: str, formula: Rule, setup: Rule | None, backward: Rule, jvp: Rule, vmap: Rule | None
+) -> Rule:
+    """The `apply` of a Function that keeps its own derivatives under torch.func and forward AD."""
+
+    def forward(*args: Any) -> Any:
+        result = formula(*args)
+        return result.clone() if result._base is not None or any(result is arg for arg in args) else result
+
+    batching: dict[str, Any] = {"generate_vmap_rule": True} if vmap is None else {"vmap": vmap}
+    setup = setup or (lambda ctx, inputs, output: None)
+    return _function(name, forward=forward, setup_context=setup, backward=backward, jvp=jvp, **batching).apply
