@@ -20,7 +20,9 @@ CSRC = Path("csrc")
 binary_name = runpy.run_path("torchtf/_native/naming.py")["binary_name"]
 
 CXX = shlex.split(os.environ.get("CXX", "c++"))
-NVCC = shutil.which("nvcc") or shutil.which("nvcc", path=os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin")
+NVCC = shutil.which("nvcc") or shutil.which(
+    "nvcc", path=os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin"
+)
 COMMON_FLAGS = ["-std=c++20", "-O3", f"-I{CSRC}", "-DTORCH_TARGET_VERSION=0x020a000000000000"]
 HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", "-fno-math-errno"]
 CPU_FLAGS = [*HOST_FLAGS, "-ffp-contract=fast", "-Wall", "-Wno-psabi"]
@@ -102,7 +104,17 @@ class BuildKernels(build_ext):
         output = Path(self.get_ext_fullpath(ext.name))
         output.parent.mkdir(parents=True, exist_ok=True)
         remove_binaries(output.parent, library)
-        run([*link, "-shared", *map(str, objects), f"-L{torch_dir() / 'lib'}", "-ltorch_cpu", "-o", str(output)])
+        run(
+            [
+                *link,
+                "-shared",
+                *map(str, objects),
+                f"-L{torch_dir() / 'lib'}",
+                "-ltorch_cpu",
+                "-o",
+                str(output),
+            ]
+        )
 
     def copy_extensions_to_source(self) -> None:
         for ext in self.extensions:

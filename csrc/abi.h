@@ -77,7 +77,7 @@ inline void check_shape(const char* op, const char* name, const Tensor& tensor, 
 }
 
 // torch's own `contiguous` looks the op up by name even when there is nothing to do.
-inline Tensor contiguous(const Tensor& tensor) {
+inline Tensor as_contiguous(const Tensor& tensor) {
   return tensor.is_contiguous() ? tensor : torch::stable::contiguous(tensor);
 }
 

@@ -38,7 +38,7 @@ Tensor merge(const std::vector<Tensor>& inputs) {
 
 Tensor mergemax_backward(const Tensor& grad, const Tensor& index, int64_t count) {
   Tensor out = empty_spread(grad, index, count);
-  const Tensor values = contiguous(grad), winners = contiguous(index);
+  const Tensor values = as_contiguous(grad), winners = as_contiguous(index);
   TORCHTF_SIMD(merge_spread(values.const_data_ptr(), input_data<int32_t>(winners), count, grad.numel(),
                             grad.element_size(), out.mutable_data_ptr()));
   return out;

@@ -56,7 +56,9 @@ def eager_function(name: str, compute: Rule, setup: Rule | None, backward: Rule,
     # `Function.apply` only adds a check for torch.func, which the caller has made.
     if not takes_list:
         return super(torch.autograd.Function, _function(name, forward=forward, backward=backward)).apply
-    apply = super(torch.autograd.Function, _function(name, forward=list_forward, backward=list_backward)).apply
+    apply = super(
+        torch.autograd.Function, _function(name, forward=list_forward, backward=list_backward)
+    ).apply
     return lambda tensors, *rest: apply(len(tensors), *tensors, *rest)
 
 
