@@ -14,8 +14,8 @@ def own(result: Any, inputs: Sequence[Any]) -> Any:
 
     Autograd refuses a later in-place op on a view that a Function returned.
     """
-    if isinstance(result, tuple):
-        return tuple(own(item, inputs) for item in result)
+    if not isinstance(result, Tensor):
+        return result and tuple(own(item, inputs) for item in result)
     if result._base is None:
         for item in inputs:
             if item is result:

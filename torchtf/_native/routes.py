@@ -33,9 +33,9 @@ def define(
 ) -> Callable[..., Any]:
     """Register `torch.ops.torchtf.NAME`, and return the function to call it by.
 
-    That function, and each rule, takes all of the schema's arguments by position. The op returns a tensor
-    or a tuple of tensors. A `Tensor[]` may only come first. A C++ kernel registered under the same name
-    is used if there is one.
+    That function, and each rule, takes all of the schema's arguments by position. The op returns a tensor,
+    a tuple of tensors or nothing. A `Tensor[]` may only come first. A C++ kernel registered under the same
+    name is used if there is one.
 
     Args:
         schema: such as `"mergeavg(Tensor[] inputs) -> Tensor"`, with no defaults.
@@ -110,7 +110,9 @@ def _is_variable(kind: type[Tensor]) -> bool:
 
 
 def _map(function: Callable[[Tensor], Tensor], result: Any) -> Any:
-    return tuple(function(item) for item in result) if isinstance(result, tuple) else function(result)
+    if isinstance(result, Tensor):
+        return function(result)
+    return None if result is None else tuple(function(item) for item in result)
 
 
 def _without_gradient(compute: Rule) -> Rule:
