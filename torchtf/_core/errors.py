@@ -47,3 +47,7 @@ class FailedPreconditionError(OpError):
 @export("errors.ResourceExhaustedError")
 class ResourceExhaustedError(OpError):
     """The result does not fit in memory."""
+
+
+class ArgumentTypeError(InvalidArgumentError, TypeError):
+    """An argument of the wrong type, where TensorFlow's choice of exception varies from op to op."""

@@ -1,0 +1,145 @@
+"""The one converter: whatever TensorFlow takes for a tensor, as a `torch.Tensor`.
+
+Each function takes the names of the op and the argument, for its error messages.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+
+from torchtf._core import literals
+from torchtf._core.devices import DeviceLike, common_device, move
+from torchtf._core.dtypes import INTEGER, dtype_name
+from torchtf._core.errors import InvalidArgumentError
+
+TensorLike: TypeAlias = Tensor | np.ndarray | np.generic | Sequence[Any] | complex
+
+
+class VariableBase(torch.nn.Parameter):
+    """The base of `tf.Variable`: a tensor that is written in place, so no result may share its memory."""
+
+
+def snapshot(source: object, view: Tensor) -> Tensor:
+    """Return `view`, or a copy if `source`, whose memory it may share, is a `tf.Variable`."""
+    return view.clone() if isinstance(source, VariableBase) else view
+
+
+def to_tensor(
+    op: str, arg: str, value: Any, dtype: torch.dtype | None = None, device: DeviceLike = None
+) -> Tensor:
+    """Convert one value. A tensor comes back as it is, and must have `dtype` if that is given.
+
+    Anything else is made on `device`, or on torch's default device.
+    """
+    if isinstance(value, Tensor):
+        if dtype is not None and value.dtype is not dtype:
+            raise InvalidArgumentError(
+                f"{op}: {arg} must have dtype {dtype_name(dtype)}, not {dtype_name(value.dtype)}; use tf.cast"
+            )
+        return value
+    if type(value) in literals.NUMBERS:
+        return literals.from_number(op, arg, value, dtype, device)
+    if isinstance(value, literals.SEQUENCES):
+        return _from_list(op, arg, value, dtype, device)
+    if isinstance(value, literals.NUMPY):
+        return literals.from_numpy(op, arg, value, dtype, device)
+    if hasattr(value, "__tf_tensor__"):
+        return to_tensor(op, arg, value.__tf_tensor__(dtype), dtype, device)
+    if hasattr(value, "__array__"):
+        return literals.from_numpy(op, arg, value, dtype, device)
+    return literals.from_leaves(op, arg, [value], dtype, device)[0]
+
+
+def _from_list(op: str, arg: str, value: Any, dtype: torch.dtype | None, device: DeviceLike) -> Tensor:
+    leaves, shape = literals.flatten(op, arg, value)
+    if set(map(type, leaves)) <= literals.NUMBERS or not any(isinstance(leaf, Tensor) for leaf in leaves):
+        flat = literals.from_leaves(op, arg, leaves, dtype, device)
+        return flat if len(shape) == 1 else flat.view(shape)
+    if dtype is not None:
+        leaves = [leaf.to(dtype) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
+    parts = to_tensor_list(op, arg, leaves)
+    if all(part.dim() == parts[0].dim() for part in parts):
+        return torch.stack(parts).reshape(shape)
+    return torch.cat([part.reshape(-1) for part in parts]).view(shape)
+
+
+def to_tensors(op: str, /, **values: Any) -> list[Tensor]:
+    """Convert operands to one dtype and device: the tensors' if there are any, else the first's."""
+    operands = list(values.values())
+    return operands if _agree(operands) else _unify(op, list(values), operands)
+
+
+def to_tensor_list(op: str, arg: str, values: Iterable[Any]) -> list[Tensor]:
+    """Convert the items of a list argument, by the rules of `to_tensors`."""
+    operands = list(values)
+    if not operands or _agree(operands):
+        return operands
+    return _unify(op, [f"{arg}[{index}]" for index in range(len(operands))], operands)
+
+
+def _agree(values: list[Any]) -> bool:
+    first = values[0]
+    if not isinstance(first, Tensor):
+        return False
+    dtype, device = first.dtype, first.device
+    for value in values[1:]:
+        if not isinstance(value, Tensor) or value.dtype is not dtype or value.device != device:
+            return False
+    return True
+
+
+def _unify(op: str, args: list[str], values: list[Any]) -> list[Tensor]:
+    device = common_device(values)
+    dtype = _common_dtype(op, args, values, device)
+    tensors = []
+    for arg, value in zip(args, values, strict=True):
+        if isinstance(value, Tensor):
+            x = value if dtype is None or value.dtype is dtype else value.to(dtype)
+        elif isinstance(value, literals.NUMPY) and dtype in INTEGER:
+            x = to_tensor(op, arg, _untruncated(op, arg, value, dtype), dtype, device)
+        else:
+            x = to_tensor(op, arg, value, dtype, device)
+        dtype = x.dtype
+        tensors.append(x)
+    # A list may have held tensors from yet another device.
+    if not all([x.is_cpu for x in tensors]) and (device := common_device(tensors)):  # noqa: C419
+        return [move(op, arg, x, device) for arg, x in zip(args, tensors, strict=True)]
+    return tensors
+
+
+def _common_dtype(
+    op: str, args: list[str], values: list[Any], device: torch.device | None
+) -> torch.dtype | None:
+    dtype, first = None, ""
+    for arg, value in zip(args, values, strict=True):
+        if not isinstance(value, Tensor) or value.dtype is dtype:
+            continue
+        if dtype is None:
+            dtype, first = value.dtype, arg
+        elif dtype.is_floating_point and value.is_floating_point() and _autocasting(device):
+            dtype = torch.promote_types(dtype, value.dtype)
+        else:
+            raise InvalidArgumentError(
+                f"{op}: {arg} must have the dtype of {first}, {dtype_name(dtype)}, "
+                f"not {dtype_name(value.dtype)}; use tf.cast"
+            )
+    return dtype
+
+
+def _autocasting(device: torch.device | None) -> bool:
+    return device is not None and device.type != "meta" and torch.is_autocast_enabled(device.type)
+
+
+def _untruncated(op: str, arg: str, value: Any, dtype: torch.dtype) -> Any:
+    if is_dynamo_compiling():
+        lossy = torch.as_tensor(value).dtype not in INTEGER | {torch.bool}
+    else:
+        with np.errstate(invalid="ignore"):
+            lossy = value.dtype.kind in "iufc" and (value.real.astype(dtype_name(dtype)) != value).any()
+    if lossy:
+        raise TypeError(f"{op}: {arg} is a numpy array with values that {dtype_name(dtype)} cannot hold")
+    return value

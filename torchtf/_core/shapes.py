@@ -1,0 +1,97 @@
+"""Sizes, shapes and axes in any spelling, as Python ints."""
+
+from collections.abc import Sequence
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from torchtf._core.convert import to_tensor
+from torchtf._core.dtypes import INTEGER, dtype_name
+from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
+from torchtf._core.tracing import known
+
+IntLike: TypeAlias = SupportsIndex | Tensor
+IntsLike: TypeAlias = IntLike | Sequence[Any] | np.ndarray
+
+MAX_RANK = 64
+_INTS = (int, torch.SymInt)
+
+
+def _integers(op: str, arg: str, value: Any, max_rank: int) -> Tensor:
+    x = to_tensor(op, arg, value, device="cpu")
+    if x.dtype not in INTEGER and x.numel():
+        raise ArgumentTypeError(f"{op}: {arg} must hold integers, not {dtype_name(x.dtype)}")
+    if x.dim() > max_rank:
+        expected = "a scalar or a vector" if max_rank else "a scalar"
+        raise InvalidArgumentError(f"{op}: {arg} must be {expected}, not of shape {tuple(x.shape)}")
+    return x
+
+
+def to_int(op: str, arg: str, value: Any) -> int:
+    """Return a size or an axis given as an int, a numpy integer or an integer tensor of rank 0."""
+    if isinstance(value, _INTS):
+        return value  # type: ignore[return-value]
+    return _integers(op, arg, value, 0).item()  # type: ignore[return-value]
+
+
+def to_ints(op: str, arg: str, value: Any) -> list[int]:
+    """Return a vector of integers in any spelling. A scalar counts as a vector of one."""
+    if isinstance(value, (list, tuple)):
+        return [item if type(item) is int else to_int(op, arg, item) for item in value]
+    if isinstance(value, _INTS):
+        return [value]  # type: ignore[list-item]
+    x = _integers(op, arg, value, 1)
+    return x.tolist() if x.dim() else [x.item()]  # type: ignore[list-item]
+
+
+def to_shape(op: str, arg: str, value: Any) -> list[int]:
+    """Return the shape of a tensor to be made."""
+    return checked_shape(op, arg, to_ints(op, arg, value))
+
+
+def checked_shape(op: str, arg: str, shape: list[int]) -> list[int]:
+    """Refuse a negative size, more than `MAX_RANK` axes, and a size in bytes that could overflow."""
+    if len(shape) > MAX_RANK:
+        raise InvalidArgumentError(f"{op}: {arg} has {len(shape)} axes, above the limit of {MAX_RANK}")
+    tracing, elements = is_compiling(), 1
+    for size in shape:
+        if known(size < 0) if tracing else size < 0:
+            raise InvalidArgumentError(f"{op}: {arg} must have no negative size, but is {tuple(shape)}")
+        if not tracing and size:
+            elements *= size
+    if elements >= 2**59:
+        raise InvalidArgumentError(f"{op}: {arg} {tuple(shape)} is too large: its size overflows")
+    return shape
+
+
+def to_axis(op: str, arg: str, value: Any, rank: int, error: type[Exception] = InvalidArgumentError) -> int:
+    """Return an axis in `[0, rank)`. Negative axes count from the end."""
+    axis = value if type(value) is int else to_int(op, arg, value)
+    if not -rank <= axis < rank:
+        raise error(f"{op}: {arg} = {axis} is outside [{-rank}, {rank})")
+    return int(axis + rank if axis < 0 else axis)
+
+
+def to_axes(op: str, arg: str, value: Any, rank: int) -> list[int]:
+    """Return distinct axes in `[0, rank)`, in the order given."""
+    given = to_ints(op, arg, value)
+    axes = [to_axis(op, arg, axis, rank) for axis in given]
+    if len(axes) > 1 and len(set(axes)) < len(axes):
+        raise InvalidArgumentError(f"{op}: {arg} = {given} names an axis twice for rank {rank}")
+    return axes
+
+
+def broadcast_shape(op: str, /, **shapes: Sequence[int]) -> list[int]:
+    """Return the shape that the named shapes broadcast to, or raise an error that shows them."""
+    result = [1] * max([len(shape) for shape in shapes.values()])
+    for shape in shapes.values():
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if known(result[axis] == 1):
+                result[axis] = size
+            elif known(size != 1) and known(size != result[axis]):
+                shown = " and ".join(f"{arg} {tuple(each)}" for arg, each in shapes.items())
+                raise InvalidArgumentError(f"{op}: the shapes of {shown} do not broadcast")
+    return result

@@ -1,0 +1,28 @@
+"""Checks that stay valid while torch traces the code."""
+
+import torch
+from torch.compiler import is_compiling
+
+
+def known(condition: bool) -> bool:
+    """Return `condition`, or False if it depends on values that tracing cannot see.
+
+    A size taken from a tensor, as in `tf.shape(x)[0]`, has no value under `torch.compile`, and a
+    plain `if` on it would stop compilation. torch's own checks then cover it at run time.
+    """
+    if is_compiling():
+        # Imported here because it loads sympy, which takes longer than all of torchtf.
+        from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+        return guard_or_false(condition)
+    return condition
+
+
+def readable(x: torch.Tensor) -> bool:
+    """Whether Python can look at the values of `x` now, without waiting for a device."""
+    return (
+        x.is_cpu
+        and not is_compiling()
+        and not isinstance(x, torch._subclasses.FakeTensor)
+        and not torch._C._are_functorch_transforms_active()
+    )

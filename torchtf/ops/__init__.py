@@ -1,0 +1,1 @@
+"""TensorFlow's functions, one topic a file. The namespace modules export them."""
