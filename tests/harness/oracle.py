@@ -1,0 +1,85 @@
+"""Running one call on TensorFlow and on torchtf, and comparing all that a user can see."""
+
+import pytest
+import tensorflow as tf
+
+import torchtf
+from tests.harness.compare import (
+    assert_same,
+    cotangent,
+    differentiable,
+    leaves,
+    portable,
+    torch_gradients,
+    torch_inputs,
+)
+
+# Gradients add up their terms in a different order, even where the values are exact.
+GRADIENT_ULPS = 16
+
+
+def tf_tensor(x):
+    return tf.cast(tf.constant(x.array), x.dtype)
+
+
+def our_error_type(error):
+    """Return the type that torchtf must raise where TensorFlow raised `error`."""
+    if isinstance(error, tf.errors.OpError):
+        return getattr(torchtf.errors, type(error).__name__)
+    return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+
+
+def _lacks_kernel(error):
+    return isinstance(error, tf.errors.NotFoundError) and "Could not find device for node" in str(error)
+
+
+def check(record, call):
+    """Assert that torchtf treats `call` as TensorFlow does. Return whether it was valid."""
+    specs = call.tensors()
+    theirs_in = [tf_tensor(x) for x in specs]
+    watched = [x for x, spec in zip(theirs_in, specs, strict=True) if differentiable(spec)]
+    gradient = bool(record.gradient and record.values and watched)
+
+    def ours(inputs):
+        args, kwargs = call.bind(torchtf, inputs)
+        return record.function(torchtf)(*args, **kwargs)
+
+    function = record.function(tf)
+    args, kwargs = call.bind(tf, theirs_in)
+    try:
+        with tf.GradientTape() as tape:
+            tape.watch(watched if gradient else [])
+            expected = function(*args, **kwargs)
+    except Exception as error:
+        if not _lacks_kernel(error):
+            try:
+                result = ours(torch_inputs(call, gradient=False))
+            except our_error_type(error):
+                return False
+            raise AssertionError(f"returned {result!r} where TensorFlow raised {error!r}") from None
+        return False
+
+    # With and without a gradient an op can take different routes.
+    assert_same(ours(torch_inputs(call, gradient=False)), expected, record.ulps, record.values)
+    if gradient:
+        inputs = torch_inputs(call)
+        result = ours(inputs)
+        assert_same(result, expected, record.ulps)
+        _check_gradients(record, tape, expected, watched, result, inputs)
+    return True
+
+
+def _check_gradients(record, tape, expected, watched, result, inputs):
+    outputs = [y for y in leaves(expected) if tf.is_tensor(y) and differentiable(portable(y))]
+    if not outputs:
+        return
+    try:
+        weights = [tf_tensor(cotangent(portable(y))) for y in outputs]
+        theirs = tape.gradient(outputs, watched, weights, tf.UnconnectedGradients.ZERO)
+        theirs = [tf.convert_to_tensor(each) for each in theirs]
+    except Exception as error:
+        if record.gradient == "strict":
+            with pytest.raises(our_error_type(error)):
+                torch_gradients(result, inputs)
+        return
+    assert_same(torch_gradients(result, inputs), theirs, max(record.ulps, GRADIENT_ULPS), what="gradient")
