@@ -26,6 +26,9 @@ NVCC = shutil.which("nvcc") or shutil.which(
 COMMON_FLAGS = ["-std=c++20", "-O3", f"-I{CSRC}", "-DTORCH_TARGET_VERSION=0x020a000000000000"]
 HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", "-fno-math-errno"]
 CPU_FLAGS = [*HOST_FLAGS, "-ffp-contract=fast", "-Wall", "-Wno-psabi"]
+CUDA_FLAGS = ["-DUSE_CUDA", "--expt-relaxed-constexpr", f"-Xcompiler={','.join(HOST_FLAGS)}"]
+# T4, A100 (which RTX 30 and 40 also run), H100, B200 and RTX 50.
+CUDA_ARCHS = ["75", "80", "90", "100", "120"]
 
 # Oldest first. The linker keeps the first copy of an inline function that several objects hold, so in
 # this order no caller ends up in a copy that needs a newer processor than it does itself.
@@ -74,7 +77,7 @@ def compile_if_changed(command: list[str], target: Path) -> None:
     record.write_text(shlex.join(command))
 
 
-def cpu_plan(sources: list[str]) -> tuple[dict[str, list[str]], list[str]]:
+def cpu_plan(sources: list[str], temp: Path) -> tuple[dict[str, list[str]], list[str]]:
     """The command for each object in link order, and the link command."""
     cxx = [*CXX, *COMMON_FLAGS, *CPU_FLAGS, *env_flags("CXXFLAGS")]
     simd = [source for source in sources if source.endswith(".simd.cpp")]
@@ -89,14 +92,35 @@ def cpu_plan(sources: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     return objects, [*CXX, *env_flags("LDFLAGS")]
 
 
+def cuda_plan(sources: list[str], temp: Path) -> tuple[dict[str, list[str]], list[str]]:
+    if NVCC is None:
+        raise CompileError("nvcc is neither on the PATH nor in $CUDA_HOME/bin")
+    wanted = os.environ.get("TORCHTF_CUDA_ARCHS", "").split()
+    if not wanted:
+        known = subprocess.run([NVCC, "--list-gpu-code"], capture_output=True, text=True).stdout.split()
+        wanted = [arch for arch in CUDA_ARCHS if f"sm_{arch}" in known] or CUDA_ARCHS[:1]
+    # The kernels use nothing recent, so one PTX serves as the source of every architecture and for later ones.
+    ptx = f"compute_{min(map(int, wanted))}"
+    gencode = f"-gencode=arch={ptx},code=[{','.join([ptx, *(f'sm_{arch}' for arch in wanted)])}]"
+    nvcc = [NVCC, *COMMON_FLAGS, *CUDA_FLAGS, gencode, "-isystem", str(torch_dir() / "include")]
+    objects = {Path(source).stem: [*nvcc, *env_flags("NVCCFLAGS"), source] for source in sources}
+    # A CPU build of torch has no libtorch_cuda.so, and an empty one records the dependency just as well.
+    run([*CXX, "-shared", "-xc++", os.devnull, "-o", str(temp / "libtorch_cuda.so")])
+    return objects, [NVCC, gencode, "--cudart=static", "-Xlinker=--no-as-needed", f"-L{temp}", "-ltorch_cuda"]
+
+
+def library_of(ext: Extension) -> str:
+    return ext.name.rpartition(".")[2].partition("_")[0]
+
+
 class BuildKernels(build_ext):
     """Compiles in parallel, with flags per object, which setuptools' own compiler driver cannot."""
 
     def build_extension(self, ext: Extension) -> None:
-        library = ext.name.rpartition(".")[2].partition("_")[0]
-        commands, link = {"cpu": cpu_plan}[library](ext.sources)
+        library = library_of(ext)
         temp = Path(self.build_temp, library)
         temp.mkdir(parents=True, exist_ok=True)
+        commands, link = (cpu_plan if library == "cpu" else cuda_plan)(ext.sources, temp)
         objects = [temp / f"{name}.o" for name in commands]
         with ThreadPoolExecutor(int(os.environ.get("MAX_JOBS", min(os.cpu_count() or 1, 16)))) as pool:
             list(pool.map(compile_if_changed, commands.values(), objects))
@@ -118,7 +142,7 @@ class BuildKernels(build_ext):
 
     def copy_extensions_to_source(self) -> None:
         for ext in self.extensions:
-            remove_binaries(Path("torchtf/_native"), ext.name.rpartition(".")[2].partition("_")[0])
+            remove_binaries(Path("torchtf/_native"), library_of(ext))
         super().copy_extensions_to_source()
 
 
@@ -134,8 +158,11 @@ def extension(library: str, pattern: str, required: bool | None) -> Extension:
 
 
 def extensions() -> list[Extension]:
-    native = forced("TORCHTF_BUILD_NATIVE")
-    return [] if native is False else [extension("cpu", "*.cpp", native)]
+    native, cuda = forced("TORCHTF_BUILD_NATIVE"), forced("TORCHTF_BUILD_CUDA")
+    found = [] if native is False else [extension("cpu", "*.cpp", native)]
+    if cuda or (cuda is None and native is not False and NVCC):
+        found.append(extension("cuda", "*.cu", cuda))
+    return found
 
 
 setup(

@@ -17,7 +17,9 @@
 
 // The schemas are in Python. A block adds kernels to them: TORCHTF_KERNELS(CPU, m) { m.impl(...); }
 // The key is CPU, CUDA, or CompositeExplicitAutograd for an op that has no tensor argument.
+#ifndef TORCHTF_KERNELS
 #define TORCHTF_KERNELS(key, m) STABLE_TORCH_LIBRARY_IMPL(torchtf_kernels, key, m)
+#endif
 
 // Raises ValueError in Python. The message is only put together if the check fails.
 #define TORCHTF_CHECK(condition, ...)               \

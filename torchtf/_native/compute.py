@@ -14,9 +14,9 @@ from torchtf._native import loading
 _KERNELS = torch.library.Library("torchtf_kernels", "FRAGMENT")
 
 
-def _has_kernel(name: str, load: Callable[[], loading.Library], key: str) -> bool:
+def _has_kernel(name: str, library: loading.Library, key: str) -> bool:
     qualified = f"torchtf_kernels::{name}"
-    return load().handle is not None and torch._C._dispatch_has_kernel_for_dispatch_key(qualified, key)
+    return library.handle is not None and torch._C._dispatch_has_kernel_for_dispatch_key(qualified, key)
 
 
 def kernel_or(
@@ -31,12 +31,12 @@ def kernel_or(
     kernel = getattr(torch.ops.torchtf_kernels, name).default._op
 
     if lead is None:
-        if not _has_kernel(name, loading.cpu, "CompositeExplicitAutograd"):
+        if not _has_kernel(name, loading.cpu(), "CompositeExplicitAutograd"):
             return fallback
         return lambda *args: (kernel if accepts is None or accepts(*args) else fallback)(*args)
 
-    on_cpu = _has_kernel(name, loading.cpu, "CPU")
-    on_cuda = functools.cache(lambda: _has_kernel(name, loading.cuda, "CUDA"))
+    on_cpu = _has_kernel(name, loading.cpu(), "CPU")
+    on_cuda = functools.cache(lambda index: _has_kernel(name, loading.cuda(index), "CUDA"))
 
     def compute(*args: Any) -> Any:
         first = args[lead]
@@ -44,7 +44,8 @@ def kernel_or(
             if not first:
                 return fallback(*args)
             first = first[0]
-        if (on_cpu if first.is_cpu else first.is_cuda and on_cuda()) and (accepts is None or accepts(*args)):
+        present = on_cpu if first.is_cpu else first.is_cuda and on_cuda(first.get_device())
+        if present and (accepts is None or accepts(*args)):
             return kernel(*args)
         return fallback(*args)
 

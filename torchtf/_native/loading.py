@@ -74,10 +74,36 @@ def cpu() -> Library:
     return Library(handle, str(path))
 
 
+def _open_cuda() -> Library:
+    path = _find("cuda")
+    if path is None:
+        raise _Unusable("not built: the install found no working nvcc, or was told not to")
+    handle = _open(path)
+    if (major := handle.torchtf_cuda_major()) != int(str(torch.version.cuda).split(".")[0]):
+        raise _Unusable(f"{path} was built with CUDA {major}, but torch with CUDA {torch.version.cuda}")
+    handle.torchtf_cuda_problem.restype = ctypes.c_char_p
+    return Library(handle, str(path))
+
+
 @functools.cache
-def cuda() -> Library:
-    """The CUDA library, loaded by the first call."""
-    return Library(None, "not built")
+def cuda(index: int) -> Library:
+    """The CUDA library if it can run on GPU `index`, loaded by the first call."""
+    if os.environ.get("TORCHTF_NATIVE") == "0":
+        return Library(None, "turned off by TORCHTF_NATIVE=0")
+    if torch.version.cuda is None:
+        return Library(None, "this build of torch has no CUDA")
+    if index >= torch.cuda.device_count():
+        return Library(None, f"torch finds no GPU {index}")
+    if os.environ.get("TORCHTF_CUDA_KERNELS") != "1":
+        return Library(None, "the CUDA kernels have never run on a GPU; TORCHTF_CUDA_KERNELS=1 turns them on")
+    try:
+        library = _open_cuda()
+        with torch.cuda.device(index):
+            if library.handle and (problem := library.handle.torchtf_cuda_problem()):
+                raise _Unusable(f"{library.detail} cannot run on GPU {index}: {problem.decode()}")
+    except _Unusable as error:
+        return _give_up("CUDA", error)
+    return library
 
 
 def _names(handle: ctypes.CDLL) -> list[str]:

@@ -13,10 +13,11 @@ def native_route(device: torch.device | str = "cpu") -> str:
     >>> tf.native_route("meta")
     'PyTorch (no kernels for meta tensors)'
     """
-    kind = torch.device(device).type
+    device = torch.device(device)
+    kind = device.type
     if kind not in ("cpu", "cuda"):
         return f"PyTorch (no kernels for {kind} tensors)"
-    library = loading.cpu() if kind == "cpu" else loading.cuda()
+    library = loading.cpu() if kind == "cpu" else loading.cuda(device.index or 0)
     if library.handle is None:
         return f"PyTorch ({library.detail})"
     return f"native kernels ({loading.instruction_set() if kind == 'cpu' else 'CUDA'})"
@@ -24,8 +25,9 @@ def native_route(device: torch.device | str = "cpu") -> str:
 
 def describe() -> str:
     """The lines of `python -m torchtf info` about the kernels."""
-    lines = []
-    for kind, library in (("cpu", loading.cpu()), ("cuda", loading.cuda())):
-        source = f" from {library.detail}" if library.handle else ""
-        lines.append(f"{kind.upper()} route: {native_route(kind)}{source}")
-    return "\n".join(lines)
+    devices = {"cpu": loading.cpu()}
+    devices |= {f"cuda:{i}": loading.cuda(i) for i in range(max(torch.cuda.device_count(), 1))}
+    return "\n".join(
+        f"{device} route: {native_route(device)}" + (f" from {library.detail}" if library.handle else "")
+        for device, library in devices.items()
+    )
