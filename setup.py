@@ -116,6 +116,11 @@ def library_of(ext: Extension) -> str:
 class BuildKernels(build_ext):
     """Compiles in parallel, with flags per object, which setuptools' own compiler driver cannot."""
 
+    def build_extensions(self) -> None:
+        # What an earlier build left here would go into the wheel.
+        remove_binaries(Path(self.build_lib, "torchtf/_native"), "*")
+        super().build_extensions()
+
     def build_extension(self, ext: Extension) -> None:
         library = library_of(ext)
         temp = Path(self.build_temp, library)
@@ -127,7 +132,6 @@ class BuildKernels(build_ext):
 
         output = Path(self.get_ext_fullpath(ext.name))
         output.parent.mkdir(parents=True, exist_ok=True)
-        remove_binaries(output.parent, library)
         run(
             [
                 *link,

@@ -6,9 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from torchtf._core.convert import TensorLike, to_tensor_list
+from torchtf._core.dtypes import DTypeLike, as_signed, to_dtype
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
 from torchtf._native import define
 
 _KERNEL_DTYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int32, torch.int64}
+_WIDE_UNSIGNED = {torch.uint16, torch.uint32, torch.uint64}
 _RUN = 16
 
 
@@ -24,10 +29,9 @@ def _scaled_sum(inputs: Sequence[Tensor], scale: float, add: Callable[..., Tenso
     first, *rest = inputs
     if first.dtype in (torch.float16, torch.bfloat16):
         first = first.float()
-    if scale == 1 and rest:
-        total = first + rest.pop(0)
-    else:
-        total = first.clone() if scale == 1 else first * scale
+    if not rest:
+        return first.clone()
+    total = first + rest.pop(0) if scale == 1 else first * scale
     for tensor in rest:
         total = add(total, tensor, alpha=scale)
     return total
@@ -121,3 +125,102 @@ _mergemax_backward = define(
     backward=lambda ctx, grad: (grad.gather(0, ctx.saved_tensors[0].long()[None])[0], None, None),
     inline=True,
 )
+
+
+def _operands(op: str, inputs: Sequence[TensorLike]) -> list[Tensor]:
+    tensors = to_tensor_list(op, "inputs", inputs)
+    if not tensors:
+        raise InvalidArgumentError(f"{op}: inputs must hold at least one tensor, but is empty")
+    shape = tensors[0].shape
+    for i, tensor in enumerate(tensors):
+        if tensor.shape != shape:
+            raise InvalidArgumentError(
+                f"{op}: inputs must share one shape, but inputs[0] has {tuple(shape)} "
+                f"and inputs[{i}] has {tuple(tensor.shape)}"
+            )
+    return tensors
+
+
+def _wrong_dtype(op: str, expected: str, dtype: torch.dtype) -> InvalidArgumentError:
+    return InvalidArgumentError(f"{op}: inputs must have {expected} dtype, but have {dtype}")
+
+
+def _flip_sign_bit(tensor: Tensor) -> Tensor:
+    """Maps unsigned integers, which torch cannot compare, to signed ones in the same order, and back."""
+    signed = as_signed(tensor)
+    return signed ^ torch.iinfo(signed.dtype).min
+
+
+def _comparable(op: str, tensors: list[Tensor]) -> list[Tensor]:
+    dtype = tensors[0].dtype
+    if dtype.is_complex:
+        raise _wrong_dtype(op, "a real", dtype)
+    return [_flip_sign_bit(tensor) for tensor in tensors] if dtype in _WIDE_UNSIGNED else tensors
+
+
+@export("mergeadd")
+def mergeadd(inputs: Sequence[TensorLike]) -> Tensor:
+    """The elementwise sum of one or more tensors of one shape, dtype and device.
+
+    Unlike `torch.stack(inputs).sum(0)`, it makes no stacked copy, and integers keep their dtype (and wrap).
+    Half types are summed in float32 and rounded once.
+
+    >>> tf.mergeadd([torch.tensor([1, 2]), torch.tensor([10, 20])])
+    tensor([11, 22])
+    """
+    tensors = _operands("mergeadd", inputs)
+    dtype = tensors[0].dtype
+    if dtype == torch.bool:
+        raise _wrong_dtype("mergeadd", "a numeric", dtype)
+    if dtype in _WIDE_UNSIGNED:
+        return _mergeadd([as_signed(tensor) for tensor in tensors]).view(dtype)
+    return _mergeadd(tensors)
+
+
+@export("mergeavg")
+def mergeavg(inputs: Sequence[TensorLike]) -> Tensor:
+    """The elementwise mean of N floating tensors of one shape, dtype and device. Each gets `grad / N`.
+
+    Unlike `torch.stack(inputs).mean(0)`, it makes no stacked copy, and never overflows on finite inputs.
+
+    >>> tf.mergeavg([torch.tensor([1.0, 2.0]), torch.tensor([3.0, 6.0])])
+    tensor([2., 4.])
+    """
+    tensors = _operands("mergeavg", inputs)
+    if not tensors[0].dtype.is_floating_point:
+        raise _wrong_dtype("mergeavg", "a floating", tensors[0].dtype)
+    return _mergeavg(tensors)
+
+
+@export("mergemax")
+def mergemax(inputs: Sequence[TensorLike]) -> Tensor:
+    """The elementwise maximum of one or more tensors of one shape, dtype and device. NaN propagates.
+
+    The first maximum gets the whole gradient, where `torch.stack(inputs).amax(0)` shares it among ties.
+
+    >>> tf.mergemax([torch.tensor([1.0, 5.0]), torch.tensor([3.0, 2.0])])
+    tensor([3., 5.])
+    """
+    tensors = _operands("mergemax", inputs)
+    dtype = tensors[0].dtype
+    result = _mergemax(_comparable("mergemax", tensors))
+    return _flip_sign_bit(result).view(dtype) if dtype in _WIDE_UNSIGNED else result
+
+
+@export("mergemaxindex")
+def mergemaxindex(inputs: Sequence[TensorLike], dtype: DTypeLike = torch.int32) -> Tensor:
+    """For each element, the position in `inputs` of the first maximum, or of the first NaN.
+
+    It is `torch.stack(inputs).argmax(0)` with no stacked copy, in the integer type `dtype`.
+
+    >>> tf.mergemaxindex([torch.tensor([1.0, 5.0]), torch.tensor([3.0, 5.0])])
+    tensor([1, 0], dtype=torch.int32)
+    """
+    tensors = _comparable("mergemaxindex", _operands("mergemaxindex", inputs))
+    kind = to_dtype("mergemaxindex", "dtype", dtype)
+    if kind == torch.int32:
+        return _mergemaxindex(tensors)
+    last = len(tensors) - 1
+    if kind.is_floating_point or kind.is_complex or kind == torch.bool or torch.iinfo(kind).max < last:
+        raise InvalidArgumentError(f"mergemaxindex: dtype must be an integer type that holds {last}, but is {kind}")
+    return _mergemaxindex(tensors).to(kind)
