@@ -71,7 +71,7 @@ def compile_if_changed(command: list[str], target: Path) -> None:
         inputs = [Path(word.replace("\\ ", " ")) for word in words]
         if all(path.exists() and path.stat().st_mtime < target.stat().st_mtime for path in inputs):
             return
-    print("compiling", target.stem, flush=True)
+    print(f"compiling {target.parent.name}/{target.stem}\n", end="", flush=True)
     record.unlink(missing_ok=True)
     run([*command, "-MMD", "-MF", str(depfile), "-c", "-o", str(target)])
     record.write_text(shlex.join(command))
@@ -99,7 +99,7 @@ def cuda_plan(sources: list[str], temp: Path) -> tuple[dict[str, list[str]], lis
     if not wanted:
         known = subprocess.run([NVCC, "--list-gpu-code"], capture_output=True, text=True).stdout.split()
         wanted = [arch for arch in CUDA_ARCHS if f"sm_{arch}" in known] or CUDA_ARCHS[:1]
-    # The kernels use nothing recent, so one PTX serves as the source of every architecture and for later ones.
+    # The kernels use nothing recent, so one PTX is the source of every architecture, and serves later ones.
     ptx = f"compute_{min(map(int, wanted))}"
     gencode = f"-gencode=arch={ptx},code=[{','.join([ptx, *(f'sm_{arch}' for arch in wanted)])}]"
     nvcc = [NVCC, *COMMON_FLAGS, *CUDA_FLAGS, gencode, "-isystem", str(torch_dir() / "include")]

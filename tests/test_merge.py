@@ -19,7 +19,9 @@ FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 INTEGERS = ["uint8", "int8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 LAYOUTS = {
     "contiguous": lambda x: x,
-    "reversed axes": lambda x: x.permute(list(range(x.ndim))[::-1]).contiguous().permute(list(range(x.ndim))[::-1]),
+    "reversed axes": lambda x: (
+        x.permute(list(range(x.ndim))[::-1]).contiguous().permute(list(range(x.ndim))[::-1])
+    ),
     "every other": lambda x: torch.stack([x, x], -1)[..., 1],
     "cut from wider rows": lambda x: torch.cat([x, x], -1)[..., : x.shape[-1]] if x.ndim else x,
     "unaligned": lambda x: torch.cat([x.new_zeros(1), x.flatten()])[1:].view(x.shape),
@@ -35,7 +37,9 @@ def each_isa(request):
 
 @st.composite
 def operands(draw):
-    shape = draw(st.lists(st.sampled_from([0, 1, 2, 3, 17]), max_size=3) | st.sampled_from([[4099], [67, 131]]))
+    shape = draw(
+        st.lists(st.sampled_from([0, 1, 2, 3, 17]), max_size=3) | st.sampled_from([[4099], [67, 131]])
+    )
     dtype = draw(st.sampled_from(FLOATS))
     layouts = draw(st.lists(st.sampled_from(list(LAYOUTS)), min_size=1, max_size=3))
     count = draw(st.sampled_from([1, 2, 3, 8, 9, 17, 33, 70]))
@@ -170,7 +174,9 @@ def test_inputs_that_do_not_match_are_refused(merge, inputs, message):
     ],
 )
 def test_a_dtype_without_the_operation_is_refused(merge, dtype):
-    with pytest.raises(tf.errors.InvalidArgumentError, match=f"{merge.__name__}: inputs must have .* {dtype}"):
+    with pytest.raises(
+        tf.errors.InvalidArgumentError, match=f"{merge.__name__}: inputs must have .* {str(dtype)[6:]}$"
+    ):
         merge([torch.ones(2, dtype=dtype)])
 
 
@@ -178,3 +184,9 @@ def test_a_dtype_without_the_operation_is_refused(merge, dtype):
 def test_an_index_dtype_must_hold_every_position(dtype):
     with pytest.raises(tf.errors.InvalidArgumentError, match="dtype must be an integer type that holds 128"):
         tf.mergemaxindex([torch.ones(1)] * 129, dtype)
+
+
+@pytest.mark.parametrize("inputs", [torch.ones(2, 3), 3.0, None])
+def test_inputs_must_be_a_list(inputs):
+    with pytest.raises(TypeError, match="mergeavg: inputs must be a list of tensors"):
+        tf.mergeavg(inputs)

@@ -28,6 +28,7 @@ from torch import float64 as double
 from torchtf import array_ops, dtypes, errors, experimental
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf._native.report import native_route
+from torchtf.merge import mergeadd, mergeavg, mergemax, mergemaxindex
 from torchtf.ops.constants import constant, convert_to_tensor, newaxis
 
 __all__ = [
@@ -52,6 +53,10 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "mergeadd",
+    "mergeavg",
+    "mergemax",
+    "mergemaxindex",
     "native_route",
     "newaxis",
     "uint8",

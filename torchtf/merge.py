@@ -1,19 +1,20 @@
 """ND4J's merges: elementwise reductions over a list of tensors, with no stacked temporary."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from torchtf._core import dtypes
 from torchtf._core.convert import TensorLike, to_tensor_list
-from torchtf._core.dtypes import DTypeLike, as_signed, to_dtype
+from torchtf._core.dtypes import DTypeLike, as_dtype_of, as_signed, dtype_name, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._native import define
 
-_KERNEL_DTYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int32, torch.int64}
-_WIDE_UNSIGNED = {torch.uint16, torch.uint32, torch.uint64}
+_KERNEL_DTYPES = dtypes.FLOATING | dtypes.INDEX
+_ORDERED = dtypes.REAL | {torch.bool}
 _RUN = 16
 
 
@@ -27,7 +28,7 @@ def _scaled_sum(inputs: Sequence[Tensor], scale: float, add: Callable[..., Tenso
         half = len(inputs) // 2
         return add(_scaled_sum(inputs[:half], scale, add), _scaled_sum(inputs[half:], scale, add))
     first, *rest = inputs
-    if first.dtype in (torch.float16, torch.bfloat16):
+    if first.dtype in dtypes.HALF:
         first = first.float()
     if not rest:
         return first.clone()
@@ -69,7 +70,7 @@ def _max_in_place(inputs: Sequence[Tensor]) -> Tensor:
 def _max_index(inputs: Sequence[Tensor]) -> Tensor:
     best, index = inputs[0], torch.zeros_like(inputs[0], dtype=torch.int32)
     for position, tensor in enumerate(inputs[1:], 1):
-        index = index.masked_fill(_beats(tensor, best), position)
+        index = torch.maximum(index, _beats(tensor, best).int() * position)
         best = torch.maximum(best, tensor)
     return index
 
@@ -127,10 +128,13 @@ _mergemax_backward = define(
 )
 
 
-def _operands(op: str, inputs: Sequence[TensorLike]) -> list[Tensor]:
+def _operands(op: str, inputs: Sequence[TensorLike], allowed: Collection[torch.dtype]) -> list[Tensor]:
+    if isinstance(inputs, Tensor) or not hasattr(inputs, "__iter__"):
+        raise TypeError(f"{op}: inputs must be a list of tensors, not a {type(inputs).__name__}")
     tensors = to_tensor_list(op, "inputs", inputs)
     if not tensors:
         raise InvalidArgumentError(f"{op}: inputs must hold at least one tensor, but is empty")
+    require_dtype(op, "inputs", tensors[0].dtype, allowed)
     shape = tensors[0].shape
     for i, tensor in enumerate(tensors):
         if tensor.shape != shape:
@@ -141,21 +145,14 @@ def _operands(op: str, inputs: Sequence[TensorLike]) -> list[Tensor]:
     return tensors
 
 
-def _wrong_dtype(op: str, expected: str, dtype: torch.dtype) -> InvalidArgumentError:
-    return InvalidArgumentError(f"{op}: inputs must have {expected} dtype, but have {dtype}")
-
-
 def _flip_sign_bit(tensor: Tensor) -> Tensor:
     """Maps unsigned integers, which torch cannot compare, to signed ones in the same order, and back."""
     signed = as_signed(tensor)
     return signed ^ torch.iinfo(signed.dtype).min
 
 
-def _comparable(op: str, tensors: list[Tensor]) -> list[Tensor]:
-    dtype = tensors[0].dtype
-    if dtype.is_complex:
-        raise _wrong_dtype(op, "a real", dtype)
-    return [_flip_sign_bit(tensor) for tensor in tensors] if dtype in _WIDE_UNSIGNED else tensors
+def _comparable(tensors: list[Tensor]) -> list[Tensor]:
+    return [_flip_sign_bit(x) for x in tensors] if tensors[0].dtype in dtypes.SIGNED_TWIN else tensors
 
 
 @export("mergeadd")
@@ -168,12 +165,9 @@ def mergeadd(inputs: Sequence[TensorLike]) -> Tensor:
     >>> tf.mergeadd([torch.tensor([1, 2]), torch.tensor([10, 20])])
     tensor([11, 22])
     """
-    tensors = _operands("mergeadd", inputs)
-    dtype = tensors[0].dtype
-    if dtype == torch.bool:
-        raise _wrong_dtype("mergeadd", "a numeric", dtype)
-    if dtype in _WIDE_UNSIGNED:
-        return _mergeadd([as_signed(tensor) for tensor in tensors]).view(dtype)
+    tensors = _operands("mergeadd", inputs, dtypes.NUMERIC)
+    if tensors[0].dtype in dtypes.SIGNED_TWIN:
+        return as_dtype_of(_mergeadd([as_signed(x) for x in tensors]), tensors[0])
     return _mergeadd(tensors)
 
 
@@ -186,10 +180,7 @@ def mergeavg(inputs: Sequence[TensorLike]) -> Tensor:
     >>> tf.mergeavg([torch.tensor([1.0, 2.0]), torch.tensor([3.0, 6.0])])
     tensor([2., 4.])
     """
-    tensors = _operands("mergeavg", inputs)
-    if not tensors[0].dtype.is_floating_point:
-        raise _wrong_dtype("mergeavg", "a floating", tensors[0].dtype)
-    return _mergeavg(tensors)
+    return _mergeavg(_operands("mergeavg", inputs, dtypes.FLOATING))
 
 
 @export("mergemax")
@@ -201,10 +192,10 @@ def mergemax(inputs: Sequence[TensorLike]) -> Tensor:
     >>> tf.mergemax([torch.tensor([1.0, 5.0]), torch.tensor([3.0, 2.0])])
     tensor([3., 5.])
     """
-    tensors = _operands("mergemax", inputs)
-    dtype = tensors[0].dtype
-    result = _mergemax(_comparable("mergemax", tensors))
-    return _flip_sign_bit(result).view(dtype) if dtype in _WIDE_UNSIGNED else result
+    tensors = _operands("mergemax", inputs, _ORDERED)
+    if tensors[0].dtype in dtypes.SIGNED_TWIN:
+        return as_dtype_of(_flip_sign_bit(_mergemax(_comparable(tensors))), tensors[0])
+    return _mergemax(tensors)
 
 
 @export("mergemaxindex")
@@ -216,11 +207,13 @@ def mergemaxindex(inputs: Sequence[TensorLike], dtype: DTypeLike = torch.int32) 
     >>> tf.mergemaxindex([torch.tensor([1.0, 5.0]), torch.tensor([3.0, 5.0])])
     tensor([1, 0], dtype=torch.int32)
     """
-    tensors = _comparable("mergemaxindex", _operands("mergemaxindex", inputs))
+    tensors = _comparable(_operands("mergemaxindex", inputs, _ORDERED))
     kind = to_dtype("mergemaxindex", "dtype", dtype)
     if kind == torch.int32:
         return _mergemaxindex(tensors)
     last = len(tensors) - 1
-    if kind.is_floating_point or kind.is_complex or kind == torch.bool or torch.iinfo(kind).max < last:
-        raise InvalidArgumentError(f"mergemaxindex: dtype must be an integer type that holds {last}, but is {kind}")
+    if kind not in dtypes.INTEGER or torch.iinfo(kind).max < last:
+        raise InvalidArgumentError(
+            f"mergemaxindex: dtype must be an integer type that holds {last}, not {dtype_name(kind)}"
+        )
     return _mergemaxindex(tensors).to(kind)

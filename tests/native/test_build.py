@@ -52,10 +52,16 @@ def test_a_required_build_that_fails_fails_the_install(project):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [("1", "nvcc is neither on the PATH"), ("yes", "must be 0, 1 or unset, but is 'yes'")]
+    ("value", "message"),
+    [("1", "nvcc is neither on the PATH"), ("yes", "must be 0, 1 or unset, but is 'yes'")],
 )
 def test_the_cuda_setting(project, value, message):
-    settings = {"PATH": "", "CUDA_HOME": str(project), "TORCHTF_BUILD_NATIVE": "0", "TORCHTF_BUILD_CUDA": value}
+    settings = {
+        "PATH": "",
+        "CUDA_HOME": str(project),
+        "TORCHTF_BUILD_NATIVE": "0",
+        "TORCHTF_BUILD_CUDA": value,
+    }
     result = python("setup.py", "build_ext", cwd=project, **settings)
     assert result.returncode != 0 and message in result.stdout
 
@@ -72,7 +78,7 @@ def test_a_rebuild_compiles_what_a_header_touched_and_replaces_the_binary(projec
         (sources / "value.h").write_text(f"constexpr int kValue = {value};")
         result = python("setup.py", "-q", "build_ext", "--inplace", cwd=project, TORCHTF_BUILD_CUDA="0")
         (binary,) = project.glob("torchtf/_native/*.so")
-        return [name for name in ("alone", "user") if f"compiling {name}" in result.stdout], binary
+        return [name for name in ("alone", "user") if f"compiling cpu/{name}" in result.stdout], binary
 
     (first, old), (second, new) = build(1), build(2)
     assert (first, second) == (["alone", "user"], ["user"]) and old != new

@@ -100,7 +100,9 @@ class TestInstructionSets:
 
     @pytest.mark.skipif(platform.machine() != "x86_64", reason="one instruction set")
     def test_detection_agrees_with_torch(self):
-        expected = {"AVX512": "avx512", "AVX2": "avx2"}.get(torch.backends.cpu.get_cpu_capability(), "baseline")
+        expected = {"AVX512": "avx512", "AVX2": "avx2"}.get(
+            torch.backends.cpu.get_cpu_capability(), "baseline"
+        )
         assert expected in _native.instruction_sets()
 
     def test_info_names_the_binary(self):

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _is_alias_of
 
 Rule = Callable[..., Any]
 
@@ -16,14 +17,10 @@ def own(result: Any, inputs: Sequence[Any]) -> Any:
     """
     if not isinstance(result, Tensor):
         return result and tuple(own(item, inputs) for item in result)
-    if result._base is None:
-        for item in inputs:
-            if item is result:
-                return result.clone(memory_format=torch.contiguous_format)
-        return result
-    if any(isinstance(item, Tensor) and torch._C._is_alias_of(result, item) for item in inputs):
-        return result.clone(memory_format=torch.contiguous_format)
-    return result.detach()
+    for item in inputs:
+        if isinstance(item, Tensor) and _is_alias_of(result, item):
+            return result.clone(memory_format=torch.contiguous_format)
+    return result if result._base is None else result.detach()
 
 
 def _function(name: str, **members: Any) -> Any:
