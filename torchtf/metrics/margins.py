@@ -1,0 +1,93 @@
+"""By how much the predictions fall short of a margin of 1."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.dtypes import DTypeLike
+from torchtf.metrics.inputs import pair_error, to_floats
+from torchtf.metrics.wrapper import LossMean
+
+
+def _shortfall(op: str, y_true: TensorLike, y_pred: TensorLike) -> Tensor:
+    y_true, y_pred = to_floats(op, y_true, y_pred)
+    all_binary = (y_true * (y_true - 1)).logical_not().all()
+    return (1 - torch.where(all_binary, 2 * y_true - 1, y_true) * y_pred).clamp_min(0)
+
+
+def hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
+    """The mean of `max(1 - y_true * y_pred, 0)`: `[..., N]` to `[...]`.
+
+    Labels are -1 or 1. If every label of the batch is 0 or 1, a 0 means -1.
+
+    >>> tf.metrics.hinge([[0, 1]], [[0.5, 0.5]])
+    tensor([1.])
+    """
+    return _shortfall("hinge", y_true, y_pred).mean(-1)
+
+
+def squared_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
+    """The mean of `max(1 - y_true * y_pred, 0) ** 2`, with labels as for `hinge`: `[..., N]` to `[...]`.
+
+    >>> tf.metrics.squared_hinge([[0, 1]], [[0.5, 0.5]])
+    tensor([1.2500])
+    """
+    return _shortfall("squared_hinge", y_true, y_pred).square().mean(-1)
+
+
+def categorical_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
+    """How far the one-hot label's score is from leading the others, and 0, by 1: `[..., C]` to `[...]`.
+
+    >>> tf.metrics.categorical_hinge([[0, 1]], [[0.25, 0.75]])
+    tensor([0.5000])
+    """
+    y_true, y_pred = to_floats("categorical_hinge", y_true, y_pred)
+    others = (1 - y_true) * y_pred
+    if others.shape[-1] == 0:
+        raise pair_error("categorical_hinge", "the last axis must hold at least one class", y_true, y_pred)
+    return (others.amax(-1) - (y_true * y_pred).sum(-1) + 1).clamp_min(0)
+
+
+class Hinge(LossMean):
+    """The mean of `hinge`.
+
+    >>> tf.metrics.Hinge()(y_true=[[0, 1]], y_pred=[[0.5, 0.5]])
+    tensor(1.)
+    """
+
+    _fn = staticmethod(hinge)
+
+    def __init__(self, name: str | None = "hinge", dtype: DTypeLike | None = None, **options: Any) -> None:
+        super().__init__(name, dtype, options)
+
+
+class SquaredHinge(LossMean):
+    """The mean of `squared_hinge`.
+
+    >>> tf.metrics.SquaredHinge()(y_true=[[0, 1]], y_pred=[[0.5, 0.5]])
+    tensor(1.2500)
+    """
+
+    _fn = staticmethod(squared_hinge)
+
+    def __init__(
+        self, name: str | None = "squared_hinge", dtype: DTypeLike | None = None, **options: Any
+    ) -> None:
+        super().__init__(name, dtype, options)
+
+
+class CategoricalHinge(LossMean):
+    """The mean of `categorical_hinge`.
+
+    >>> tf.metrics.CategoricalHinge()(y_true=[[0, 1]], y_pred=[[0.25, 0.75]])
+    tensor(0.5000)
+    """
+
+    _fn = staticmethod(categorical_hinge)
+
+    def __init__(
+        self, name: str | None = "categorical_hinge", dtype: DTypeLike | None = None, **options: Any
+    ) -> None:
+        super().__init__(name, dtype, options)

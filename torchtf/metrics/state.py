@@ -1,0 +1,228 @@
+"""The two tensors that every metric keeps: their dtype, their device, and how they are saved."""
+
+import functools
+from collections.abc import Callable, KeysView, Sequence
+from typing import Any
+
+import torch
+import torchmetrics
+from torch import Tensor
+from typing_extensions import Self
+
+from torchtf._core.devices import from_host
+
+STATES = ("total", "count")
+PICKLE_FORMAT = 1
+
+# Module.__setattr__ costs as much as a whole update.
+store = object.__setattr__
+
+# What a pickle leaves out, since loading rebuilds it.
+_TRANSIENT = ("_update_signature", "_forward_cache", "_computed", "_cache", "_is_synced", "_device", "_dtype")
+
+
+def state_dtype(device: torch.device) -> torch.dtype:
+    """float64, where the device has it."""
+    return torch.float32 if device.type == "mps" else torch.float64
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """The tensor on `device`. A copy from the host does not wait for the device."""
+    return from_host(tensor, device) if tensor.is_cpu else tensor.to(device)
+
+
+class _OwnKeys(KeysView[str]):
+    def __eq__(self, other: object) -> bool:
+        return other is self
+
+
+class _Defaults(dict[str, Any]):
+    """Default states whose names equal no other metric's.
+
+    `MetricCollection` compares these names, and then the states after the first batch, to decide that
+    two metrics are the same and update only one of them from then on.
+    """
+
+    def keys(self) -> Any:
+        return _OwnKeys(self)
+
+
+class Totals(torchmetrics.Metric):
+    """A `torchmetrics.Metric` whose state is `total` and `count`, which updates add to in place."""
+
+    total: Tensor
+    count: Tensor
+    is_differentiable = False
+    full_state_update = False
+    __hash__ = object.__hash__
+
+    # A compiled update sets this in place of counting itself: reading the count would recompile each step.
+    _updated_in_graph = False
+
+    def __init__(self, **options: Any) -> None:
+        if options.pop("compute_with_cache", False):
+            raise ValueError(
+                f"{type(self).__name__}: compute_with_cache must be False, but is True: a process that "
+                "answered from its cache would leave the others waiting to sync"
+            )
+        super().__init__(compute_with_cache=False, **options)
+        del self.update, self.compute
+        self._defaults = _Defaults()
+        for name in STATES:
+            self.add_state(name, torch.zeros((), dtype=torch.float64, device="cpu"), "sum")
+        self._move(torch.get_default_device())
+
+    def _wrap_update(self, update: Callable[..., Any]) -> Callable[..., Any]:
+        return update
+
+    def _wrap_compute(self, compute: Callable[..., Any]) -> Callable[..., Any]:
+        return compute
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Every way to replace the state comes through here. A copy is shared with nobody, holds no graph,
+        # and can be added to outside inference mode.
+        if name in STATES:
+            with torch.inference_mode(False):
+                value = torch.as_tensor(value).detach()
+                store(self, name, value.to(state_dtype(value.device), copy=True))
+        else:
+            super().__setattr__(name, value)
+
+    @property
+    def device(self) -> torch.device:
+        """Where the state is."""
+        return self.total.device
+
+    @property
+    def update_called(self) -> bool:
+        """Whether the metric has taken a batch or a checkpoint since it was last reset."""
+        return self._updated_in_graph or self._update_count > 0
+
+    def _note_update(self) -> None:
+        if torch.compiler.is_compiling():
+            store(self, "_updated_in_graph", True)
+        else:
+            store(self, "_update_count", self._update_count + 1)
+
+    def _initial(self, name: str) -> Any:
+        if name in STATES:
+            return torch.zeros_like(self.total)
+        default = self._defaults[name]
+        return default.to(self.device, copy=True) if isinstance(default, Tensor) else []
+
+    def _clear(self) -> None:
+        with torch.inference_mode(False):
+            for name in self._reductions:
+                store(self, name, self._initial(name))
+        store(self, "_update_count", 0)
+        store(self, "_updated_in_graph", False)
+        store(self, "_is_synced", False)
+        store(self, "_cache", None)
+        store(self, "_forward_cache", None)
+
+    def _follow(self, batch: Tensor) -> None:
+        """Go to the batch's device, but never back to the host, which would wait for the device."""
+        if batch.device != self.total.device and (
+            not batch.is_cpu or (self.total.is_meta and not self.update_called)
+        ):
+            self._move(batch.device)
+
+    def _move(self, device: torch.device) -> None:
+        with torch.inference_mode(False):
+            for name in self._reductions:
+                store(self, name, _moved(getattr(self, name), device, name in STATES))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], exclude_state: Sequence[str] = "") -> Self:
+        # `fn` may also be a cast, such as a parent module's `.to(torch.bfloat16)`: take its device alone.
+        torch.nn.Module._apply(self, fn)
+        device = fn(torch.empty(0, dtype=torch.float32, device=self.device)).device
+        if device != self.device:
+            self._move(device)
+        return self
+
+    def _accepts_shape(self, shape: torch.Size) -> bool:
+        return shape == self.total.shape
+
+    def _state_problem(self, total: Any, count: Any) -> str | None:
+        """Why these cannot be this metric's state, if they cannot."""
+        if not (isinstance(total, Tensor) and isinstance(count, Tensor)):
+            return (
+                f"total and count must be tensors, but are {type(total).__name__} and {type(count).__name__}"
+            )
+        if total.shape != count.shape or not self._accepts_shape(total.shape):
+            return (
+                f"total and count must have shape {tuple(self.total.shape)}, but have "
+                f"{tuple(total.shape)} and {tuple(count.shape)}"
+            )
+        return None
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        total, count = (state_dict.pop(prefix + name, None) for name in STATES)
+        if total is not None or count is not None:
+            if problem := self._state_problem(total, count):
+                error_msgs.append(f"{prefix}total, {prefix}count of {type(self).__name__}: {problem}")
+            else:
+                device = total.device if self.total.is_meta else self.device
+                self.total, self.count = _moved(total, device, True), _moved(count, device, True)
+                self._forward_cache = None
+                self._update_count = max(self._update_count, 1)
+        super()._load_from_state_dict(
+            state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        )
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Whatever torch and torchmetrics would set up again is left out, so that their later releases
+        # load this as well. A metric that is synced stores its own process's share.
+        attributes = {**vars(self), **(self._cache or {}), "_to_sync": self.sync_on_compute}
+        for table in ("_defaults", "_reductions"):
+            attributes[table] = {name: item for name, item in attributes[table].items() if name not in STATES}
+        blank = _blank_attributes()
+        kept = {
+            name: value
+            for name, value in attributes.items()
+            if name not in _TRANSIENT and not (name in blank and value == blank[name])
+        }
+        return {"format": PICKLE_FORMAT, **kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = dict(state)
+        if (found := attributes.pop("format", None)) != PICKLE_FORMAT:
+            raise ValueError(
+                f"{type(self).__name__}: this release reads pickle format {PICKLE_FORMAT}, but the pickle "
+                f"has format {found}"
+            )
+        Totals.__init__(self)
+        self._defaults.update(attributes.pop("_defaults", {}))
+        self._reductions.update(attributes.pop("_reductions", {}))
+        self.total, self.count = (attributes.pop(name) for name in STATES)
+        vars(self).update(attributes)
+
+
+def _moved(state: Any, device: torch.device, widen: bool) -> Any:
+    if not isinstance(state, Tensor):
+        return [_moved(item, device, widen) for item in state]
+    dtype = state_dtype(device) if widen else state.dtype
+    if state.is_meta:
+        return torch.zeros(state.shape, dtype=dtype, device=device)
+    return send(state.to(dtype), device) if state.is_cpu else state.to(device).to(dtype)
+
+
+@functools.cache
+def _blank_attributes() -> dict[str, Any]:
+    class Blank(torchmetrics.Metric):
+        def update(self) -> None: ...
+        def compute(self) -> None: ...
+
+    return {**vars(Blank(compute_with_cache=False)), "_updated_in_graph": False}
