@@ -66,5 +66,7 @@ __all__ = [
 ]
 if _TYPE_CHECKING:
     from torchtf import compat as compat
+    from torchtf import keras as keras
+    from torchtf import metrics as metrics
 else:
-    __getattr__ = _module_getattr(__name__, ["compat"])
+    __getattr__ = _module_getattr(__name__, ["compat", "keras", "metrics"])

@@ -100,13 +100,7 @@ def test_last_axes_of_one_are_squeezed_as_in_keras(case):
     rng = np.random.default_rng(2)
     for true_shape, pred_shape in [((4,), (4,)), ((4, 1), (4,)), ((3, 4, 1), (3, 4)), ((3, 4), (3, 4, 1))]:
         batch = [cases.bits(rng, true_shape), cases.chances(rng, pred_shape)]
-        if (case.name, len(true_shape) + len(pred_shape) < 4) != ("MeanMetricWrapper", True):
-            try:
-                theirs = case.build(keras)
-                theirs.update_state(*batch)
-            except REFUSALS:
-                continue
-            update_both(case.build(), case.build(keras), batch, None)
+        update_both(case.build(), case.build(keras), batch, None)
 
 
 @each([case for case in PAIR_CASES if "Sparse" not in case.name and case.name != "MeanRelativeError"])

@@ -71,12 +71,17 @@ MSLE = msle = mean_squared_logarithmic_error
 
 def __getattr__(name: str) -> NoReturn:
     raise AttributeError(
-        f"torchtf does not provide tf.metrics.{name}; it has the Keras metrics that are a running sum or mean. "
+        f"torchtf does not provide tf.metrics.{name}; it has the Keras metrics that are a sum or a mean. "
         "Use torchmetrics for the others, and subclass torchmetrics.Metric for your own"
     )
 
 
 __all__ = [
+    "KLD",
+    "MAE",
+    "MAPE",
+    "MSE",
+    "MSLE",
     "Accuracy",
     "BinaryAccuracy",
     "BinaryCrossentropy",
@@ -85,13 +90,8 @@ __all__ = [
     "CategoricalHinge",
     "CosineSimilarity",
     "Hinge",
-    "KLD",
     "KLDivergence",
     "LogCoshError",
-    "MAE",
-    "MAPE",
-    "MSE",
-    "MSLE",
     "Mean",
     "MeanAbsoluteError",
     "MeanAbsolutePercentageError",

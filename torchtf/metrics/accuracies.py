@@ -55,6 +55,8 @@ def _class_matches(op: str, labels: Tensor, y_true: Tensor, y_pred: Tensor) -> T
 
 def _top_k_matches(op: str, labels: Tensor, y_true: Tensor, y_pred: Tensor, k: int) -> Tensor:
     scores = _scores(op, y_pred, y_true, y_pred)
+    if scores.ndim < 2:
+        raise pair_error(op, "the predictions must have a batch axis", y_true, y_pred)
     if labels.shape == scores.shape[:-1]:
         return among_top(scores, to_indices(labels), k)
     if labels.numel() * scores.shape[-1] != scores.numel():

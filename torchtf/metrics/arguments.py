@@ -97,7 +97,8 @@ _BOTH_WAYS = (
 def _order_error(metric: Any) -> TypeError:
     return TypeError(
         f"{type(metric).__name__}: update and the call take the pair by keyword, but got it by position. "
-        f"Keras puts the labels first and torchmetrics the outputs, and a swap changes the result. {_BOTH_WAYS}"
+        "Keras puts the labels first and torchmetrics the outputs, and a swap changes the result. "
+        + _BOTH_WAYS
     )
 
 

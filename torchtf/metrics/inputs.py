@@ -81,7 +81,7 @@ def cast_exactly(y_true: Tensor, y_pred: Tensor, dtype: torch.dtype) -> tuple[Te
 
 
 def to_indices(labels: Tensor) -> Tensor:
-    """Class labels as int64. Floats are truncated, and what is not finite becomes no class on any processor."""
+    """Class labels as int64. Floats are truncated, and a NaN becomes no class on any processor."""
     if labels.dtype.is_floating_point:
         labels = labels.to(state_dtype(labels.device)).nan_to_num(-math.inf).clamp(-(2.0**62), 2.0**62)
     return cast(labels, torch.int64)

@@ -93,7 +93,8 @@ def sparse_categorical_crossentropy(
     A label of `ignore_class` gives 0, and a metric does not count it. Any other label that is no class
     raises on the CPU, and gives NaN on another device or in compiled code.
 
-    >>> tf.metrics.sparse_categorical_crossentropy([1, 0, -1], [[0.5, 0.5], [0.1, 0.9], [0.5, 0.5]], ignore_class=-1)
+    >>> y_pred = [[0.5, 0.5], [0.1, 0.9], [0.5, 0.5]]
+    >>> tf.metrics.sparse_categorical_crossentropy([1, 0, -1], y_pred, ignore_class=-1)
     tensor([0.6931, 2.3026, 0.0000])
     """
     op = "sparse_categorical_crossentropy"
@@ -143,7 +144,9 @@ def kl_divergence(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
 
 
 def poisson(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
-    """The mean of `y_pred - y_true * log(y_pred + 1e-7)`: `[..., N]` to `[...]`. `y_pred` is a rate, not its log.
+    """The mean of `y_pred - y_true * log(y_pred + 1e-7)`: `[..., N]` to `[...]`.
+
+    Unlike `torch.nn.functional.poisson_nll_loss`, it takes the rate and not its logarithm.
 
     >>> tf.metrics.poisson([[0, 1]], [[2.0, 1.0]])
     tensor([1.5000])

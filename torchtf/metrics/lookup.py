@@ -30,8 +30,8 @@ def deserialize(config: str | Mapping[str, Any], custom_objects: Mapping[str, An
 
     Only the names in `custom_objects` and in `tf.metrics` are looked up. Nothing is imported.
 
-    >>> tf.metrics.deserialize({"class_name": "TopKCategoricalAccuracy", "config": {"k": 3}}).get_config()["k"]
-    3
+    >>> tf.metrics.deserialize({"class_name": "Mean", "config": {"name": "loss"}})
+    Mean(name='loss', dtype=torch.float32)
     """
     if isinstance(config, str):
         found = _find(config, custom_objects or {})
@@ -42,7 +42,7 @@ def deserialize(config: str | Mapping[str, Any], custom_objects: Mapping[str, An
         )
     if config["class_name"] == "function":
         return deserialize(config["config"], custom_objects)
-    arguments = dict(config["config"])
+    arguments = {name: _without_array_tag(value) for name, value in config["config"].items()}
     if isinstance(arguments.get("fn"), str | Mapping):
         arguments["fn"] = deserialize(arguments["fn"], custom_objects)
     return _find(config["class_name"], custom_objects or {}).from_config(arguments)
@@ -55,6 +55,11 @@ def get(identifier: str | Mapping[str, Any] | Callable[..., Any]) -> Any:
     True
     """
     return identifier if callable(identifier) else deserialize(identifier)
+
+
+def _without_array_tag(value: Any) -> Any:
+    tagged = isinstance(value, Mapping) and value.get("class_name") in ("__numpy__", "__tensor__")
+    return value["config"]["value"] if tagged else value
 
 
 def _find(name: str, custom_objects: Mapping[str, Any]) -> Any:

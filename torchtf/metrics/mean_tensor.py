@@ -95,7 +95,7 @@ class MeanTensor(KerasMetric):
         shapes = {tuple(shape[1:].tolist()) for shape in gathered} - {_UNKNOWN}
         if len(shapes) > 1:
             raise InvalidArgumentError(
-                f"{type(self).__name__}: values must have one shape on all processes, but have {sorted(shapes)}"
+                f"{type(self).__name__}: all processes must have one shape, but have {sorted(shapes)}"
             )
         if shapes:
             self._require_shape(torch.Size(shapes.pop()))
