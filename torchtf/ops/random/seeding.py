@@ -1,0 +1,155 @@
+"""Where random numbers come from.
+
+A key names one draw. Without a key the draw takes torch's own generator, so that `torch.manual_seed`,
+`torch.compile` and checkpointing treat it as they do `torch.rand`.
+"""
+
+import hashlib
+import itertools
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from torchtf._core.convert import to_tensor
+from torchtf._core.devices import DeviceLike
+from torchtf._core.dtypes import INDEX, require_dtype
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.tracing import readable
+
+Key: TypeAlias = list[int] | Tensor | None
+
+_MODULUS = 2**63
+_global_seed = 0
+_calls: dict[tuple[str, int], Iterator[int]] = {}
+
+
+def _integer(op: str, seed: Any) -> int:
+    if isinstance(seed, (str, bytes, list, tuple)):
+        raise TypeError(f"{op}: seed must be an integer or None, not {seed!r}")
+    return int(seed) % _MODULUS
+
+
+@export("random.set_seed")
+def set_seed(seed: int | None) -> None:
+    """Make the random ops repeat from here on. None makes those without a `seed=` unpredictable.
+
+    It calls `torch.manual_seed`, and also restarts the sequence of every op-level `seed=`. The numbers
+    have TensorFlow's distributions, but are not TensorFlow's numbers.
+
+    >>> tf.random.set_seed(1)
+    >>> first = tf.random.normal([3])
+    >>> tf.random.set_seed(1)
+    >>> torch.equal(first, tf.random.normal([3]))
+    True
+    """
+    global _global_seed
+    if seed is None:
+        _global_seed = 0
+        torch.seed()
+    else:
+        _global_seed = _integer("set_seed", seed)
+        torch.manual_seed(_global_seed)
+    _calls.clear()
+
+
+@export("compat.v1.set_random_seed")
+def set_random_seed(seed: int | None) -> None:
+    """`tf.random.set_seed` under its TensorFlow 1 name.
+
+    >>> tf.compat.v1.set_random_seed(1)
+    """
+    set_seed(seed)
+
+
+def _next_key(op: str, seed: int) -> list[int]:
+    return [_global_seed, seed, next(_calls.setdefault((op, seed), itertools.count()))]
+
+
+def op_key(op: str, seed: Any) -> Key:
+    """Return the key for this call of a stateful op: each `(op, seed)` has a sequence of its own."""
+    if seed is None:
+        return None
+    if is_compiling():
+        return torch.ops.torchtf.next_key(_ORDER, op, _integer(op, seed))
+    return _next_key(op, _integer(op, seed))
+
+
+def stateless_key(op: str, seed: Any) -> Key:
+    """Return the key that a pair of integers stands for."""
+    key = to_tensor(op, "seed", seed, device="cpu")
+    require_dtype(op, "seed", key.dtype, INDEX)
+    if key.shape != (2,):
+        raise InvalidArgumentError(f"{op}: seed must have shape (2,), not {tuple(key.shape)}")
+    return key.tolist() if readable(key) else key
+
+
+def _generator(key: list[int], device: DeviceLike) -> torch.Generator | None:
+    device = torch.empty(0, device=device).device
+    if device.type == "meta":
+        return None
+    generator, stream = torch.Generator(device), hashlib.shake_128(repr(key).encode())
+    if device.type != "cpu":
+        return generator.manual_seed(int.from_bytes(stream.digest(8), "little"))
+    # On the CPU `manual_seed` keeps 32 bits, so seeds drawn from seeds would cycle within some 10^5 steps.
+    # This fills the whole Mersenne Twister, in the layout that checkpoints hold.
+    state = bytearray(struct.pack("=QiiQ4992s40x", 0, 1, 1, 0, stream.digest(4992)))
+    return generator.set_state(torch.frombuffer(state, dtype=torch.uint8))
+
+
+def draw(
+    key: Key,
+    kind: str,
+    shape: Sequence[int],
+    dtype: torch.dtype,
+    device: DeviceLike,
+    bounds: Sequence[int] = (),
+    alpha: Tensor | None = None,
+) -> Tensor:
+    """Return a fresh tensor of the `kind` "uniform", "normal", "integer", "permutation" or "gamma".
+
+    Integers lie in `[bounds[0], bounds[1])`. Gamma takes its parameter `alpha`, of the full shape.
+    """
+    if isinstance(key, Tensor):
+        device = torch.empty(0, device=device).device
+        return torch.ops.torchtf.draw(key, kind, shape, dtype, device, bounds, alpha)
+    source = {} if key is None else {"generator": _generator(key, device)}
+    if kind == "uniform":
+        return torch.rand(shape, dtype=dtype, device=device, **source)  # type: ignore[call-overload]
+    if kind == "normal":
+        return torch.randn(shape, dtype=dtype, device=device, **source)  # type: ignore[call-overload]
+    if kind == "integer":
+        return torch.randint(*bounds, shape, dtype=dtype, device=device, **source)  # type: ignore[call-overload]
+    if kind == "permutation":
+        return torch.randperm(shape[0], dtype=dtype, device=device, **source)  # type: ignore[call-overload]
+    assert alpha is not None
+    return torch._standard_gamma(alpha, **source)
+
+
+# A traced graph cannot hold a generator, so there a key is a tensor and these two ops are opaque.
+_OPS = torch.library.Library("torchtf", "FRAGMENT")
+# Declaring a write to this tensor keeps the compiler from merging or reordering calls of `next_key`.
+_ORDER = torch.empty(1, device="cpu")
+_OPS.define("next_key(Tensor(a!) order, str op, SymInt seed) -> Tensor")
+_OPS.define(
+    "draw(Tensor key, str kind, SymInt[] shape, ScalarType dtype, Device device, SymInt[] bounds, "
+    "Tensor? alpha) -> Tensor"
+)
+_OPS.impl(
+    "next_key",
+    lambda order, op, seed: torch.tensor(_next_key(op, seed), device="cpu"),
+    "CompositeExplicitAutograd",
+)
+_OPS.impl("draw", lambda key, *args: draw(key.tolist(), *args), "CompositeExplicitAutograd")
+torch.library.register_fake(
+    "torchtf::next_key", lambda order, op, seed: order.new_empty(3, dtype=torch.int64), lib=_OPS
+)
+torch.library.register_fake(
+    "torchtf::draw",
+    lambda key, kind, shape, dtype, device, *_: torch.empty(shape, dtype=dtype, device=device),
+    lib=_OPS,
+)
