@@ -25,7 +25,7 @@ from torch import dtype as DType
 from torch import float16 as half
 from torch import float64 as double
 
-from torchtf import array_ops, dtypes, errors, experimental
+from torchtf import array_ops, dtypes, errors, experimental, random
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf._native.report import native_route
 from torchtf.merge import mergeadd, mergeavg, mergemax, mergemaxindex
@@ -59,6 +59,7 @@ __all__ = [
     "mergemaxindex",
     "native_route",
     "newaxis",
+    "random",
     "uint8",
     "uint16",
     "uint32",

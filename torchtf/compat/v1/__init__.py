@@ -27,10 +27,16 @@ from torch import float64 as double
 
 from torchtf._core.errors import OpError
 from torchtf._core.missing import module_getattr as _module_getattr
-from torchtf.compat.v1 import dtypes, errors
+from torchtf.compat.v1 import dtypes, errors, random
 from torchtf.ops.constants import constant_v1 as constant
 from torchtf.ops.constants import convert_to_tensor_v1 as convert_to_tensor
 from torchtf.ops.constants import newaxis
+from torchtf.ops.random.seeding import set_random_seed
+from torchtf.ops.random.stateful import gamma as random_gamma
+from torchtf.ops.random.stateful import normal as random_normal
+from torchtf.ops.random.stateful import shuffle as random_shuffle
+from torchtf.ops.random.stateful import truncated_normal
+from torchtf.ops.random.stateful import uniform as random_uniform
 
 __all__ = [
     "DType",
@@ -54,6 +60,13 @@ __all__ = [
     "int32",
     "int64",
     "newaxis",
+    "random",
+    "random_gamma",
+    "random_normal",
+    "random_shuffle",
+    "random_uniform",
+    "set_random_seed",
+    "truncated_normal",
     "uint8",
     "uint16",
     "uint32",
