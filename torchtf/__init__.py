@@ -30,6 +30,13 @@ from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf._native.report import native_route
 from torchtf.merge import mergeadd, mergeavg, mergemax, mergemaxindex
 from torchtf.ops.constants import constant, convert_to_tensor, newaxis
+from torchtf.ops.filling import fill, ones, ones_like, zeros, zeros_like
+from torchtf.ops.masking import boolean_mask
+from torchtf.ops.one_hot import one_hot
+from torchtf.ops.padding import pad
+from torchtf.ops.unique import unique, unique_with_counts
+from torchtf.ops.where import where
+from torchtf.ops.where import where as where_v2
 
 __all__ = [
     "DType",
@@ -37,6 +44,7 @@ __all__ = [
     "array_ops",
     "bfloat16",
     "bool",
+    "boolean_mask",
     "complex64",
     "complex128",
     "constant",
@@ -45,6 +53,7 @@ __all__ = [
     "dtypes",
     "errors",
     "experimental",
+    "fill",
     "float16",
     "float32",
     "float64",
@@ -59,11 +68,21 @@ __all__ = [
     "mergemaxindex",
     "native_route",
     "newaxis",
+    "one_hot",
+    "ones",
+    "ones_like",
+    "pad",
     "random",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "unique",
+    "unique_with_counts",
+    "where",
+    "where_v2",
+    "zeros",
+    "zeros_like",
 ]
 if _TYPE_CHECKING:
     from torchtf import compat as compat

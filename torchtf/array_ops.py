@@ -5,7 +5,31 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.ops.constants import constant, newaxis
+from torchtf.ops.filling import fill, ones, zeros
+from torchtf.ops.filling import ones_like_v1 as ones_like
+from torchtf.ops.filling import zeros_like_v1 as zeros_like
+from torchtf.ops.masking import boolean_mask_v1 as boolean_mask
+from torchtf.ops.one_hot import one_hot
+from torchtf.ops.padding import pad_v1 as pad
+from torchtf.ops.unique import unique, unique_with_counts
+from torchtf.ops.where import where as where_v2
+from torchtf.ops.where import where_v1 as where
 
-__all__ = ["constant", "newaxis"]
+__all__ = [
+    "boolean_mask",
+    "constant",
+    "fill",
+    "newaxis",
+    "one_hot",
+    "ones",
+    "ones_like",
+    "pad",
+    "unique",
+    "unique_with_counts",
+    "where",
+    "where_v2",
+    "zeros",
+    "zeros_like",
+]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

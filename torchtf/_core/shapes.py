@@ -95,3 +95,19 @@ def broadcast_shape(op: str, /, **shapes: Sequence[int]) -> list[int]:
                 shown = " and ".join(f"{arg} {tuple(each)}" for arg, each in shapes.items())
                 raise InvalidArgumentError(f"{op}: the shapes of {shown} do not broadcast")
     return result
+
+
+def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Whether two shapes agree, as far as tracing can tell."""
+    if is_compiling():
+        return len(a) == len(b) and not any(known(m != n) for m, n in zip(a, b, strict=True))
+    return a == b
+
+
+def to_pairs(op: str, arg: str, value: Any, count: int) -> list[list[int]]:
+    """Return a `[count, 2]` matrix of integers, such as paddings, in any spelling."""
+    rows = value if isinstance(value, (list, tuple)) else to_tensor(op, arg, value, device="cpu").tolist()
+    pairs = [to_ints(op, arg, row) for row in rows] if isinstance(rows, (list, tuple)) else None
+    if pairs is None or len(pairs) != count or any(len(pair) != 2 for pair in pairs):
+        raise InvalidArgumentError(f"{op}: {arg} must have shape ({count}, 2), but is {pairs or rows}")
+    return pairs

@@ -31,12 +31,21 @@ from torchtf.compat.v1 import dtypes, errors, random
 from torchtf.ops.constants import constant_v1 as constant
 from torchtf.ops.constants import convert_to_tensor_v1 as convert_to_tensor
 from torchtf.ops.constants import newaxis
+from torchtf.ops.filling import fill, ones, zeros
+from torchtf.ops.filling import ones_like_v1 as ones_like
+from torchtf.ops.filling import zeros_like_v1 as zeros_like
+from torchtf.ops.masking import boolean_mask_v1 as boolean_mask
+from torchtf.ops.one_hot import one_hot
+from torchtf.ops.padding import pad_v1 as pad
 from torchtf.ops.random.seeding import set_random_seed
 from torchtf.ops.random.stateful import gamma as random_gamma
 from torchtf.ops.random.stateful import normal as random_normal
 from torchtf.ops.random.stateful import shuffle as random_shuffle
 from torchtf.ops.random.stateful import truncated_normal
 from torchtf.ops.random.stateful import uniform as random_uniform
+from torchtf.ops.unique import unique, unique_with_counts
+from torchtf.ops.where import where as where_v2
+from torchtf.ops.where import where_v1 as where
 
 __all__ = [
     "DType",
@@ -44,6 +53,7 @@ __all__ = [
     "Tensor",
     "bfloat16",
     "bool",
+    "boolean_mask",
     "complex64",
     "complex128",
     "constant",
@@ -51,6 +61,7 @@ __all__ = [
     "double",
     "dtypes",
     "errors",
+    "fill",
     "float16",
     "float32",
     "float64",
@@ -60,6 +71,10 @@ __all__ = [
     "int32",
     "int64",
     "newaxis",
+    "one_hot",
+    "ones",
+    "ones_like",
+    "pad",
     "random",
     "random_gamma",
     "random_normal",
@@ -71,6 +86,12 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "unique",
+    "unique_with_counts",
+    "where",
+    "where_v2",
+    "zeros",
+    "zeros_like",
 ]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

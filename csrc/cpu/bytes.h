@@ -1,0 +1,49 @@
+// Moving elements whose type does not matter.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+namespace torchtf {
+
+// Below this many bytes, waking another thread costs more than it saves.
+constexpr int64_t kGrainBytes = 1 << 17;
+
+inline int64_t grain_for(int64_t bytes_each) { return std::max<int64_t>(1, kGrainBytes / std::max<int64_t>(1, bytes_each)); }
+
+// Calls body(width) with a compile-time constant where `bytes` is a common size, so that a memcpy of
+// that width becomes one move.
+template <class Body>
+void with_width(int64_t bytes, const Body& body) {
+  switch (bytes) {
+    case 1: return body(std::integral_constant<int64_t, 1>{});
+    case 2: return body(std::integral_constant<int64_t, 2>{});
+    case 4: return body(std::integral_constant<int64_t, 4>{});
+    case 8: return body(std::integral_constant<int64_t, 8>{});
+    case 12: return body(std::integral_constant<int64_t, 12>{});
+    case 16: return body(std::integral_constant<int64_t, 16>{});
+    default: return body(bytes);
+  }
+}
+
+// One element, repeated over a block that a whole number of any element fills.
+struct Pattern {
+  static constexpr int64_t kSize = 64;
+  char block[kSize];
+  bool zero;
+
+  Pattern(const void* element, int64_t bytes) {
+    for (int64_t at = 0; at < kSize; at += bytes) std::memcpy(block + at, element, bytes);
+    zero = std::all_of(block, block + bytes, [](char byte) { return byte == 0; });
+  }
+
+  void fill(char* out, int64_t bytes) const {
+    if (zero) return void(std::memset(out, 0, bytes));
+    const Pattern local = *this;  // `out` cannot alias a local, so the block stays in registers.
+    for (; bytes >= kSize; bytes -= kSize, out += kSize) std::memcpy(out, local.block, kSize);
+    std::memcpy(out, local.block, bytes);
+  }
+};
+
+}  // namespace torchtf

@@ -1,0 +1,82 @@
+// fill and one_hot.
+#include "array_args.h"
+#include "cpu/bytes.h"
+#include "cpu/parallel.h"
+
+namespace torchtf::array {
+namespace {
+
+// The allocator takes a block this large fresh from the system, which zeroes each page on first touch.
+// Asking for such pages outright makes that certain, and saves writing the zeros a second time.
+bool zero_by_paging([[maybe_unused]] char* data, [[maybe_unused]] int64_t bytes) {
+#if defined(__linux__)
+  constexpr int64_t kPage = 4096, kAlign = 1 << 16;
+  if (bytes < (32 << 20)) return false;
+  const int64_t head = -reinterpret_cast<uintptr_t>(data) % kAlign, body = (bytes - head) / kAlign * kAlign;
+  volatile char* pages = data + head;
+  pages[0] = 1;  // An emulator may report success and do nothing.
+  if (madvise(data + head, body, MADV_DONTNEED) != 0 || pages[0] != 0) return false;
+  std::memset(data, 0, head);
+  std::memset(data + head + body, 0, bytes - head - body);
+  parallel_for(0, body / kPage, 1, [=](int64_t first, int64_t last) {
+    for (int64_t page = first; page < last; ++page) pages[page * kPage] = 0;
+  });
+  return true;
+#else
+  return false;
+#endif
+}
+
+void fill_with(const Tensor& out, const Tensor& value) {
+  const Pattern pattern(value.const_data_ptr(), value.element_size());
+  char* data = output_data<char>(out);
+  const int64_t bytes = out.numel() * out.element_size(), block = Pattern::kSize;
+  if (pattern.zero && zero_by_paging(data, bytes)) return;
+  parallel_for(0, (bytes + block - 1) / block, grain_for(block), [&](int64_t first, int64_t last) {
+    pattern.fill(data + first * block, std::min(bytes, last * block) - first * block);
+  });
+}
+
+Tensor fill(const Tensor& value, const std::vector<int64_t>& dims) {
+  check_scalar("fill", "value", value, value);
+  Tensor out = empty(dims, value.scalar_type());
+  fill_with(out, value);
+  return out;
+}
+
+template <class Index>
+void set_hot(const Index* indices, const Split& split, const void* on, int64_t bytes, char* out) {
+  with_width(bytes, [&](auto width) {
+    parallel_for(0, split.outer * split.inner, 4096, [=](int64_t first, int64_t last) {
+      int64_t row = first / split.inner, column = first % split.inner;
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t hot = indices[i];
+        if (hot >= 0 && hot < split.middle) {
+          std::memcpy(out + ((row * split.middle + hot) * split.inner + column) * width, on, width);
+        }
+        if (++column == split.inner) column = 0, ++row;
+      }
+    });
+  });
+}
+
+Tensor one_hot(const Tensor& indices, int64_t depth, const Tensor& on, const Tensor& off, int64_t axis) {
+  Tensor out = empty_one_hot(indices, depth, on, off, axis);
+  if (out.numel() == 0) return out;
+  fill_with(out, off);
+  const Tensor dense = as_contiguous(indices);
+  const auto run = [&](const auto* data) {
+    set_hot(data, split_at(out.sizes(), axis, 1), on.const_data_ptr(), on.element_size(), output_data<char>(out));
+  };
+  dense.scalar_type() == ScalarType::Int ? run(input_data<int32_t>(dense)) : run(input_data<int64_t>(dense));
+  return out;
+}
+
+}  // namespace
+
+TORCHTF_KERNELS(CPU, m) {
+  m.impl("fill", TORCH_BOX(&fill));
+  m.impl("one_hot", TORCH_BOX(&one_hot));
+}
+
+}  // namespace torchtf::array

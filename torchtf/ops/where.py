@@ -1,0 +1,115 @@
+"""`where` in both of TensorFlow's meanings."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, to_tensor, to_tensors
+from torchtf._core.devices import common_device, same_device
+from torchtf._core.dtypes import as_dtype_of, as_signed
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import broadcast_shape, same_shape
+from torchtf._native import define
+
+# Below this size a kernel's call costs more than torch's branch on each element.
+_KERNEL_ELEMENTS = 2048
+
+
+def _is_plain(condition: Tensor, x: Tensor, y: Tensor) -> bool:
+    return (
+        condition.numel() >= _KERNEL_ELEMENTS
+        and x.itemsize <= 8
+        and condition.is_contiguous()
+        and all(not side.dim() or (side.shape == condition.shape and side.is_contiguous()) for side in (x, y))
+    )
+
+
+def _save(ctx: Any, inputs: tuple[Tensor, Tensor, Tensor], output: Tensor) -> None:
+    condition, x, y = inputs
+    ctx.save_for_backward(condition)
+    ctx.shapes = x.shape, y.shape
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    (condition,), zero = ctx.saved_tensors, grad.new_zeros(())
+    return (
+        None,
+        _select(condition, grad, zero).sum_to_size(ctx.shapes[0]) if ctx.needs_input_grad[1] else None,
+        _select(condition, zero, grad).sum_to_size(ctx.shapes[1]) if ctx.needs_input_grad[2] else None,
+    )
+
+
+_select = define(
+    "select(Tensor condition, Tensor x, Tensor y) -> Tensor",
+    torch.where,
+    accepts=_is_plain,
+    setup=_save,
+    backward=_backward,
+    inline=True,
+)
+
+
+def _coordinates(condition: TensorLike) -> Tensor:
+    flags = to_tensor("where", "condition", condition)
+    if not flags.dim():
+        raise InvalidArgumentError("where: without x and y, condition must have at least one axis")
+    return as_signed(flags).nonzero()
+
+
+def _operands(condition: TensorLike, x: TensorLike | None, y: TensorLike | None) -> list[Tensor]:
+    if x is None or y is None:
+        raise ValueError(f"where: give both x and y or neither, but {'x' if x is None else 'y'} is None")
+    flags = to_tensor("where", "condition", condition, torch.bool, common_device((x, y)))
+    x, y = to_tensors("where", x=x, y=y)
+    return [flags, x, y] if flags.is_cpu and x.is_cpu else same_device("where", condition=flags, x=x, y=y)
+
+
+@export("where", "where_v2", "array_ops.where_v2")
+def where(
+    condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None, name: str | None = None
+) -> Tensor:
+    """Take `x` where `condition` is true and `y` elsewhere, all three broadcast together.
+
+    With `condition` alone, return the int64 coordinates of its true elements as one `[count, rank]`
+    tensor, where `torch.where` returns a tuple.
+
+    >>> tf.where([True, False], [[1, 2], [3, 4]], 0)
+    tensor([[1, 0],
+            [3, 0]], dtype=torch.int32)
+    """
+    if x is None and y is None:
+        return _coordinates(condition)
+    flags, x, y = _operands(condition, x, y)
+    if not (same_shape(flags.shape, x.shape) and (not y.dim() or same_shape(x.shape, y.shape))):
+        broadcast_shape("where", condition=flags.shape, x=x.shape, y=y.shape)
+    return as_dtype_of(_select(flags, as_signed(x), as_signed(y)), x)
+
+
+@export("compat.v1.where", "array_ops.where")
+def where_v1(
+    condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None, name: str | None = None
+) -> Tensor:
+    """TensorFlow 1's `where`: `x` and `y` have one shape, and a vector `condition` picks whole rows.
+
+    >>> tf.compat.v1.where([True, False], [[1, 2], [3, 4]], [[0, 0], [0, 0]])
+    tensor([[1, 2],
+            [0, 0]], dtype=torch.int32)
+    """
+    if x is None and y is None:
+        return _coordinates(condition)
+    flags, x, y = _operands(condition, x, y)
+    if not same_shape(x.shape, y.shape):
+        raise InvalidArgumentError(
+            f"where: x and y must have one shape, not {tuple(x.shape)} and {tuple(y.shape)}; "
+            "tf.where broadcasts"
+        )
+    if flags.dim() == 1 and x.dim() > 1 and same_shape(flags.shape, x.shape[:1]):
+        flags = flags.reshape([x.shape[0]] + [1] * (x.dim() - 1))
+    elif flags.dim() and not same_shape(flags.shape, x.shape):
+        raise InvalidArgumentError(
+            f"where: condition must be a scalar, or match the first axis or all of x's shape "
+            f"{tuple(x.shape)}, but has shape {tuple(flags.shape)}"
+        )
+    return as_dtype_of(_select(flags, as_signed(x), as_signed(y)), x)
