@@ -25,13 +25,57 @@ from torch import dtype as DType
 from torch import float16 as half
 from torch import float64 as double
 
-from torchtf import array_ops, dtypes, errors, experimental, random
+from torchtf import array_ops, bitwise, dtypes, errors, experimental, linalg, math, nn, random
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf._native.report import native_route
 from torchtf.merge import mergeadd, mergeavg, mergemax, mergemaxindex
 from torchtf.ops.constants import constant, convert_to_tensor, newaxis
 from torchtf.ops.filling import fill, ones, ones_like, zeros, zeros_like
 from torchtf.ops.masking import boolean_mask
+from torchtf.ops.math.arithmetic import add, add_n, multiply, scalar_mul, subtract
+from torchtf.ops.math.casts import as_dtype, cast, saturate_cast
+from torchtf.ops.math.comparisons import (
+    equal,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    not_equal,
+)
+from torchtf.ops.math.complex_numbers import complex
+from torchtf.ops.math.division import divide, realdiv, truediv, truncatediv, truncatemod
+from torchtf.ops.math.exponentials import exp, pow, sigmoid, sqrt, square
+from torchtf.ops.math.extrema import clip_by_value, maximum, minimum
+from torchtf.ops.math.ranges import linspace, range
+from torchtf.ops.math.reductions import (
+    reduce_all,
+    reduce_any,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sum,
+)
+from torchtf.ops.math.signs import abs, floor, negative, round, sign
+from torchtf.ops.math.statistics import reduce_logsumexp
+from torchtf.ops.math.trigonometry import (
+    acos,
+    acosh,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
+    cos,
+    cosh,
+    sin,
+    sinh,
+    tan,
+    tanh,
+)
 from torchtf.ops.one_hot import one_hot
 from torchtf.ops.padding import pad
 from torchtf.ops.unique import unique, unique_with_counts
@@ -41,38 +85,101 @@ from torchtf.ops.where import where as where_v2
 __all__ = [
     "DType",
     "Tensor",
+    "abs",
+    "acos",
+    "acosh",
+    "add",
+    "add_n",
     "array_ops",
+    "as_dtype",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
     "bfloat16",
+    "bitwise",
     "bool",
     "boolean_mask",
+    "cast",
+    "clip_by_value",
+    "complex",
     "complex64",
     "complex128",
     "constant",
     "convert_to_tensor",
+    "cos",
+    "cosh",
+    "divide",
     "double",
     "dtypes",
+    "equal",
     "errors",
+    "exp",
     "experimental",
     "fill",
     "float16",
     "float32",
     "float64",
+    "floor",
+    "greater",
+    "greater_equal",
     "half",
     "int8",
     "int16",
     "int32",
     "int64",
+    "less",
+    "less_equal",
+    "linalg",
+    "linspace",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "math",
+    "maximum",
     "mergeadd",
     "mergeavg",
     "mergemax",
     "mergemaxindex",
+    "minimum",
+    "multiply",
     "native_route",
+    "negative",
     "newaxis",
+    "nn",
+    "not_equal",
     "one_hot",
     "ones",
     "ones_like",
     "pad",
+    "pow",
     "random",
+    "range",
+    "realdiv",
+    "reduce_all",
+    "reduce_any",
+    "reduce_logsumexp",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
+    "reduce_sum",
+    "round",
+    "saturate_cast",
+    "scalar_mul",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "subtract",
+    "tan",
+    "tanh",
+    "truediv",
+    "truncatediv",
+    "truncatemod",
     "uint8",
     "uint16",
     "uint32",

@@ -25,11 +25,16 @@ from torch import float16 as half
 from torch import float64 as double
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.math.casts import as_dtype, cast, saturate_cast
+from torchtf.ops.math.complex_numbers import complex
 
 __all__ = [
     "DType",
+    "as_dtype",
     "bfloat16",
     "bool",
+    "cast",
+    "complex",
     "complex64",
     "complex128",
     "double",
@@ -41,6 +46,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "saturate_cast",
     "uint8",
     "uint16",
     "uint32",

@@ -1,0 +1,1 @@
+"""`tf.math`, `tf.bitwise`, casts and ranges."""

@@ -1,0 +1,114 @@
+"""Sums, differences and products. Operands broadcast and share one dtype, which the result keeps."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, snapshot, to_tensor_list
+from torchtf._core.dtypes import COMPLEX, INDEX, INEXACT, NUMERIC, require_dtype
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf.merge import mergeadd
+from torchtf.ops.math import unsigned
+from torchtf.ops.math.operands import apply, differentiated, operand, pair
+
+_add = unsigned.wrapping(torch.add)
+_subtract = unsigned.wrapping(torch.sub)
+
+
+@export("math.add")
+def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x + y`, with broadcasting.
+
+    Unlike `torch.add`, dtypes never promote: a number or list takes the dtype of the tensor beside it.
+
+    >>> tf.math.add([1, 2], 10)
+    tensor([11, 12], dtype=torch.int32)
+    """
+    return apply("add", _add, x, y, NUMERIC)
+
+
+@export("math.subtract")
+def subtract(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x - y`, with broadcasting and no dtype promotion.
+
+    >>> tf.math.subtract([1, 2], 10)
+    tensor([-9, -8], dtype=torch.int32)
+    """
+    return apply("subtract", _subtract, x, y, NUMERIC)
+
+
+@export("math.multiply")
+def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x * y`, with broadcasting and no dtype promotion.
+
+    >>> tf.math.multiply([1, 2], 10)
+    tensor([10, 20], dtype=torch.int32)
+    """
+    return apply("multiply", torch.mul, x, y, NUMERIC)
+
+
+@export("math.scalar_mul")
+def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `scalar * x` for a `scalar` of rank 0, in the dtype of `x`.
+
+    >>> tf.scalar_mul(2, torch.tensor([1.0, 2.0]))
+    tensor([2., 4.])
+    """
+    op = "scalar_mul"
+    x, scalar = pair(op, operand(op, x, NUMERIC), scalar, NUMERIC, ("x", "scalar"))
+    if scalar.dim():
+        raise ValueError(f"{op}: scalar must have rank 0, not shape {tuple(scalar.shape)}")
+    return torch.mul(x, scalar)
+
+
+@export("compat.v1.scalar_mul")
+def scalar_mul_v1(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """`tf.scalar_mul`, under TensorFlow 1's name.
+
+    >>> tf.compat.v1.scalar_mul(2, torch.tensor([1.0, 2.0]))
+    tensor([2., 4.])
+    """
+    return scalar_mul(scalar, x)
+
+
+def _squared_difference(x: Tensor, y: Tensor) -> Tensor:
+    difference = x - y
+    if x.dtype in COMPLEX:
+        return difference * difference.conj()
+    return difference.square() if differentiated(difference) else difference.mul_(difference)
+
+
+_SQUARABLE = INDEX | INEXACT
+
+
+@export("math.squared_difference")
+def squared_difference(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `(x - y) ** 2`, with broadcasting. A complex difference is multiplied by its conjugate.
+
+    >>> tf.math.squared_difference([1, 2], 4)
+    tensor([9, 4], dtype=torch.int32)
+    """
+    return apply("squared_difference", _squared_difference, x, y, _SQUARABLE)
+
+
+@export("math.add_n")
+def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Tensor:
+    """Return the sum of one or more tensors of one shape and dtype. Nothing broadcasts.
+
+    >>> tf.add_n([[1, 2], [10, 20], [100, 200]])
+    tensor([111, 222], dtype=torch.int32)
+    """
+    op = "add_n"
+    terms = to_tensor_list(op, "inputs", inputs) if isinstance(inputs, Iterable) else []
+    if not terms:
+        raise ValueError(f"{op}: inputs must be a list of at least one tensor, not {inputs!r}")
+    if len(terms) == 1:
+        return snapshot(terms[0], terms[0])
+    require_dtype(op, "inputs", terms[0].dtype, NUMERIC)
+    if any(term.shape != terms[0].shape for term in terms):
+        raise InvalidArgumentError(
+            f"{op}: inputs must share one shape, not {[tuple(x.shape) for x in terms]}"
+        )
+    return mergeadd(terms)

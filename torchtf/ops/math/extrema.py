@@ -1,0 +1,97 @@
+"""Elementwise maximum, minimum and clipping."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.dtypes import INDEX, REAL, SIGNED_TWIN
+from torchtf._core.export import export
+from torchtf._core.shapes import broadcast_shape
+from torchtf._core.tracing import known
+from torchtf.ops.math import unsigned
+from torchtf.ops.math.operands import WIDE_FLOATS, Kernel, apply, differentiated, operand, pair
+
+
+def _extremum(pick: Kernel, keeps: Kernel) -> Kernel:
+    def kernel(x: Tensor, y: Tensor) -> Tensor:
+        if x.dtype in SIGNED_TWIN:
+            return unsigned.from_ordered(pick(unsigned.to_ordered(x), unsigned.to_ordered(y)), x)
+        if differentiated(x, y):
+            # A tie gives x the whole gradient. The second branch carries NaN from either side.
+            return torch.where(keeps(x, y), x, pick(x.detach(), y))
+        return pick(x, y)
+
+    return kernel
+
+
+_maximum = _extremum(torch.maximum, torch.ge)
+_minimum = _extremum(torch.minimum, torch.le)
+
+
+@export("math.maximum")
+def maximum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return the greater of `x` and `y`, with broadcasting. NaN propagates.
+
+    At a tie `x` gets the whole gradient, which `torch.maximum` splits.
+
+    >>> tf.math.maximum([-1.0, 2.0], 0)
+    tensor([0., 2.])
+    """
+    return apply("maximum", _maximum, x, y, REAL)
+
+
+@export("math.minimum")
+def minimum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return the lesser of `x` and `y`, with broadcasting. NaN propagates.
+
+    At a tie `x` gets the whole gradient, which `torch.minimum` splits.
+
+    >>> tf.math.minimum([-1.0, 2.0], 0)
+    tensor([-1.,  0.])
+    """
+    return apply("minimum", _minimum, x, y, REAL)
+
+
+def _bound(x: Tensor, arg: str, value: TensorLike) -> Tensor:
+    op = "clip_by_value"
+    bound = pair(op, x, value, REAL, ("t", arg))[1]
+    if bound.dim() and broadcast_shape(op, **{"t": x.shape, arg: bound.shape}) != list(x.shape):
+        raise ValueError(
+            f"{op}: {arg} of shape {tuple(bound.shape)} must broadcast to the shape of t, {tuple(x.shape)}"
+        )
+    return bound
+
+
+def _plain_range(dtype: torch.dtype, low: Any, high: Any) -> bool:
+    """Whether the bounds are ordered Python numbers that `torch.clamp` takes just as they are."""
+    kinds = (int, float) if dtype in WIDE_FLOATS else (int,) if dtype in INDEX else ()
+    return (
+        type(low) in kinds
+        and type(high) in kinds
+        and known(low >= -(2**31))
+        and known(low <= high)
+        and known(high < 2**31)
+    )
+
+
+@export("clip_by_value")
+def clip_by_value(
+    t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
+) -> Tensor:
+    """Limit `t` to a range, whose bounds broadcast to the shape of `t`. Values on a bound have a gradient.
+
+    Where the bounds cross, the lower one wins; in `torch.clamp` the upper one does.
+
+    >>> tf.clip_by_value([-2.0, 0.5, 2.0], 0, 1)
+    tensor([0.0000, 0.5000, 1.0000])
+    """
+    x = operand("clip_by_value", t, REAL, "t")
+    if _plain_range(x.dtype, clip_value_min, clip_value_max):
+        if not differentiated(x):
+            return torch.clamp(x, clip_value_min, clip_value_max)  # type: ignore[arg-type]
+        clipped = torch.clamp(x.detach(), clip_value_min, clip_value_max)  # type: ignore[arg-type]
+        return torch.where(clipped == x, x, clipped)
+    high, low = _bound(x, "clip_value_max", clip_value_max), _bound(x, "clip_value_min", clip_value_min)
+    return maximum(minimum(x, high), low)

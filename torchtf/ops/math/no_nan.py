@@ -1,0 +1,138 @@
+"""Products and quotients in which a zero wins over infinity and NaN."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.dtypes import INEXACT, NUMERIC
+from torchtf._core.export import export
+from torchtf._native import define
+from torchtf.ops.math.division import as_quotient
+from torchtf.ops.math.operands import Kernel, apply, differentiated, operand
+
+Partial = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def _quotient_unless(zero: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    if differentiated(x, y):
+        # Masking only the result would still send 0 / 0 backward.
+        return (x / y.masked_fill(zero, 1)).masked_fill(zero, 0)
+    return (x / y).masked_fill_(zero, 0)
+
+
+def _divide(x: Tensor, y: Tensor) -> Tensor:
+    return _quotient_unless(y.logical_not(), as_quotient(x), as_quotient(y))
+
+
+def _xdivy(x: Tensor, y: Tensor) -> Tensor:
+    return _quotient_unless(x.logical_not(), x, y)
+
+
+def _with_partials(name: str, value: Kernel, by_x: Partial, by_y: Partial) -> Kernel:
+    """Give `value` derivatives that no formula has: each partial maps `(change, x, y)` to its effect."""
+
+    def setup(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+        ctx.save_for_forward(*inputs)
+
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, y = (saved.conj() for saved in ctx.saved_tensors)
+        return tuple(
+            partial(grad, x, y).sum_to_size(source.shape) if needed else None
+            for partial, source, needed in zip((by_x, by_y), (x, y), ctx.needs_input_grad, strict=True)
+        )
+
+    def jvp(ctx: Any, dx: Tensor, dy: Tensor) -> Tensor:
+        x, y = ctx.saved_tensors
+        # An operand that does not vary has a tangent of zeros, which an infinite partial must not spoil.
+        return by_x(dx, x, y).masked_fill(dx == 0, 0) + by_y(dy, x, y).masked_fill(dy == 0, 0)
+
+    op = define(f"{name}(Tensor x, Tensor y) -> Tensor", value, setup=setup, backward=backward, jvp=jvp)
+    return lambda x, y: op(x, y) if differentiated(x, y) else value(x, y)
+
+
+_multiply: Kernel = _with_partials(
+    "multiply_no_nan",
+    lambda x, y: (x * y).masked_fill_(y.logical_not(), 0),
+    lambda change, x, y: _multiply(change, y),
+    lambda change, x, y: _multiply(x, change),
+)
+_xlogy = _with_partials(
+    "xlogy",
+    lambda x, y: (x * y.log()).masked_fill_(x.logical_not(), 0),
+    lambda change, x, y: change * y.log(),
+    lambda change, x, y: change * _xdivy(x, y),
+)
+_xlog1py = _with_partials(
+    "xlog1py",
+    lambda x, y: (x * y.log1p()).masked_fill_(x.logical_not(), 0),
+    lambda change, x, y: change * y.log1p(),
+    lambda change, x, y: change * _xdivy(x, y + 1),
+)
+
+
+@export("math.divide_no_nan")
+def divide_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x / y`, or 0 where `y` is 0, with broadcasting.
+
+    There both gradients are 0 too, where `torch.where(y == 0, 0, x / y)` would send NaN backward.
+
+    >>> tf.math.divide_no_nan([1.0, 1.0], [2.0, 0.0])
+    tensor([0.5000, 0.0000])
+    """
+    return apply("divide_no_nan", _divide, x, y, NUMERIC)
+
+
+@export("math.reciprocal_no_nan")
+def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `1 / x`, or 0 where `x` is 0.
+
+    >>> tf.math.reciprocal_no_nan([2.0, 0.0])
+    tensor([0.5000, 0.0000])
+    """
+    x = operand("reciprocal_no_nan", x, INEXACT)
+    return _divide(x.new_ones(()), x)
+
+
+@export("math.multiply_no_nan")
+def multiply_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x * y`, or 0 where `y` is 0 even if `x` is infinite or NaN, with broadcasting.
+
+    >>> tf.math.multiply_no_nan([2.0, float("inf")], [3.0, 0.0])
+    tensor([6., 0.])
+    """
+    return apply("multiply_no_nan", _multiply, x, y, INEXACT)
+
+
+@export("math.xdivy")
+def xdivy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x / y`, or 0 where `x` is 0, with broadcasting.
+
+    >>> tf.math.xdivy([1.0, 0.0], [2.0, 0.0])
+    tensor([0.5000, 0.0000])
+    """
+    return apply("xdivy", _xdivy, x, y, INEXACT)
+
+
+@export("math.xlogy")
+def xlogy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x * log(y)`, or 0 where `x` is 0, with broadcasting.
+
+    Unlike `torch.xlogy`, a zero in `x` also hides a NaN in `y`, and gives `y` a gradient of 0.
+
+    >>> tf.math.xlogy([1.0, 0.0], [2.0, 0.0])
+    tensor([0.6931, 0.0000])
+    """
+    return apply("xlogy", _xlogy, x, y, INEXACT)
+
+
+@export("math.xlog1py")
+def xlog1py(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+    """Return `x * log1p(y)`, or 0 where `x` is 0, with broadcasting.
+
+    >>> tf.math.xlog1py([1.0, 0.0], [1.0, -1.0])
+    tensor([0.6931, 0.0000])
+    """
+    return apply("xlog1py", _xlog1py, x, y, INEXACT)

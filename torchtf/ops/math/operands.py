@@ -1,0 +1,116 @@
+"""Converting and checking the operands of elementwise ops and reductions."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C import _are_functorch_transforms_active
+from torch.autograd import forward_ad
+from torch.compiler import is_compiling, is_exporting
+
+from torchtf._core.convert import TensorLike, to_tensor, to_tensors
+from torchtf._core.dtypes import FLOATING, HALF, INDEX, require_dtype
+from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
+from torchtf._core.shapes import broadcast_shape
+from torchtf._core.tracing import readable
+
+Kernel = Callable[[Tensor, Tensor], Tensor]
+
+BOOL = frozenset({torch.bool})
+WIDE_FLOATS = FLOATING - HALF
+
+
+def operand(op: str, x: TensorLike, allowed: Collection[torch.dtype], arg: str = "x") -> Tensor:
+    """Return `x` as a tensor with one of the `allowed` dtypes."""
+    if not isinstance(x, Tensor):
+        x = to_tensor(op, arg, x, torch.bool if allowed is BOOL else None)
+    if x.dtype not in allowed:
+        require_dtype(op, arg, x.dtype, allowed, ArgumentTypeError)
+    return x
+
+
+def _fits(number: object, dtype: torch.dtype) -> bool:
+    """Whether `number` is a Python number that needs none of the converter's checks to take `dtype`."""
+    if type(number) is float:
+        return dtype in FLOATING and not is_compiling() and -1e38 < number < 1e38
+    return type(number) is int and dtype in _ROOMY and not is_compiling() and -(2**31) <= number < 2**31
+
+
+_ROOMY = FLOATING | INDEX
+
+
+def pair(
+    op: str, x: Any, y: Any, allowed: Collection[torch.dtype], args: tuple[str, str] = ("x", "y")
+) -> tuple[Tensor, Tensor]:
+    """Return two operands as tensors on one device, with one of the `allowed` dtypes."""
+    if isinstance(x, Tensor):
+        dtype = x.dtype
+        if dtype in allowed:
+            if isinstance(y, Tensor):
+                if y.dtype is dtype and ((x.is_cpu and y.is_cpu) or x.device == y.device):
+                    return x, y
+            elif _fits(y, dtype):
+                return x, torch.scalar_tensor(y, dtype=dtype, device=x.device)
+    elif isinstance(y, Tensor) and y.dtype in allowed and _fits(x, y.dtype):
+        return torch.scalar_tensor(x, dtype=y.dtype, device=y.device), y
+    try:
+        if allowed is BOOL:
+            x, y = operand(op, x, BOOL, args[0]), operand(op, y, BOOL, args[1])
+        x, y = to_tensors(op, **{args[0]: x, args[1]: y})
+    except (TypeError, InvalidArgumentError) as error:
+        raise ArgumentTypeError(str(error)) from None
+    return operand(op, x, allowed, args[0]), y
+
+
+def apply(
+    op: str,
+    kernel: Kernel,
+    x: Any,
+    y: Any,
+    allowed: Collection[torch.dtype],
+    args: tuple[str, str] = ("x", "y"),
+) -> Tensor:
+    """Run `kernel` on two converted operands. torch checks the shapes, so a valid call pays only once."""
+    x, y = pair(op, x, y, allowed, args)
+    try:
+        return kernel(x, y)
+    except RuntimeError:
+        broadcast_shape(op, **{args[0]: x.shape, args[1]: y.shape})
+        raise
+
+
+def differentiated(x: Tensor, y: Tensor | None = None) -> bool:
+    """Whether a derivative may be taken through `x` or `y`, so that the formula matters beyond its value."""
+    if x.requires_grad or (y is not None and y.requires_grad):
+        return torch.is_grad_enabled() or forward_ad._current_level >= 0
+    return _are_functorch_transforms_active() or forward_ad._current_level >= 0 or is_exporting()
+
+
+def require(valid: Tensor, message: str) -> None:
+    """Raise unless all of `valid` holds. Only the CPU is checked: elsewhere the caller masks bad values."""
+    if readable(valid):
+        if not valid.all():
+            raise InvalidArgumentError(message)
+    elif valid.is_cpu and not _are_functorch_transforms_active():
+        torch._assert_async(valid.all(), message)
+
+
+def widened(x: Tensor) -> Tensor:
+    """Return half types as float32, so that a formula of several steps rounds only once."""
+    return x.float() if x.dtype in HALF else x
+
+
+def narrowed(result: Tensor, source: Tensor) -> Tensor:
+    """Undo `widened(source)` on a result computed from it."""
+    return result.to(source.dtype) if source.dtype in HALF else result
+
+
+def lowest(dtype: torch.dtype) -> float:
+    """Return the least finite value of a real dtype."""
+    return torch.finfo(dtype).min if dtype.is_floating_point else torch.iinfo(dtype).min
+
+
+def highest(dtype: torch.dtype) -> float:
+    """Return the greatest finite value of a real dtype."""
+    return torch.finfo(dtype).max if dtype.is_floating_point else torch.iinfo(dtype).max

@@ -1,0 +1,160 @@
+"""Evenly spaced values."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, to_tensor
+from torchtf._core.devices import DeviceLike, common_device
+from torchtf._core.dtypes import (
+    FLOATING,
+    HALF,
+    NUMERIC,
+    SIGNED_TWIN,
+    DTypeLike,
+    require_dtype,
+    to_dtype,
+)
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntLike, broadcast_shape, checked_shape, to_axis, to_int
+from torchtf._core.tracing import known
+from torchtf.ops.math.division import as_quotient
+from torchtf.ops.math.operands import (
+    narrowed,
+    pair,
+    widened,
+)
+
+# Among the arguments of `range`, the latest of these dtypes wins.
+_WIDENING = (
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+    torch.uint16,
+    torch.uint32,
+    torch.uint64,
+    torch.float16,
+    torch.bfloat16,
+    torch.float32,
+    torch.float64,
+)
+# Significant bits, and the binary exponent below which numbers lose some.
+_FORMATS = {torch.float16: (11, -13), torch.bfloat16: (8, -125), torch.float32: (24, -125)}
+
+
+def _rounded(number: float, dtype: torch.dtype) -> float:
+    """Round to a float dtype in plain Python, which `torch.compile` folds to a constant."""
+    if dtype is torch.float64 or not math.isfinite(number):
+        return float(number)
+    digits, least = _FORMATS[dtype]
+    unit = 2.0 ** (max(math.frexp(number)[1], least) - digits)
+    return round(number / unit) * unit
+
+
+def _number(arg: str, value: Any, dtype: torch.dtype | None) -> tuple[Any, torch.dtype]:
+    """Return an argument of `range` as a Python number, with its own dtype."""
+    if type(value) in (int, torch.SymInt) and dtype in (None, torch.int32, torch.int64):
+        if not known(abs(value) >= 2**31):
+            return value, torch.int32
+    elif type(value) in (int, float) and (dtype is None or dtype in FLOATING):
+        return _rounded(value, dtype or torch.float32), torch.float32
+    x = value if isinstance(value, Tensor) else to_tensor("range", arg, value, dtype, "cpu")
+    if x.dim() > 1 or x.numel() != 1:
+        raise InvalidArgumentError(f"range: {arg} must be a scalar, not of shape {tuple(x.shape)}")
+    return (x if dtype is None else x.to(dtype)).item(), x.dtype
+
+
+def _float_range(start: float, limit: float, delta: float, dtype: torch.dtype, device: DeviceLike) -> Tensor:
+    steps = abs(_rounded(_rounded(limit - start, dtype) / delta, dtype))
+    if not steps < 2**59:
+        raise InvalidArgumentError(
+            f"range: from {start} to {limit} by {delta} is not a finite, storable range"
+        )
+    wide = torch.float32 if dtype in HALF else dtype
+    return torch.arange(math.ceil(steps), dtype=wide, device=device).mul_(delta).add_(start).to(dtype)
+
+
+@export("range")
+def range(
+    start: TensorLike,
+    limit: TensorLike | None = None,
+    delta: TensorLike = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = "range",
+    *,
+    device: DeviceLike = None,
+) -> Tensor:
+    """Return the vector `start, start + delta, ...` up to but without `limit`; or `0, 1, ...` up to `start`.
+
+    Unlike `torch.arange`, ints give int32, and the length of a float range is worked out in its own dtype.
+
+    >>> tf.range(1, 8, 3)
+    tensor([1, 4, 7], dtype=torch.int32)
+    """
+    if limit is None:
+        start, limit = 0, start
+    if dtype is not None:
+        dtype = to_dtype("range", "dtype", dtype)
+    if device is None and (shared := common_device((start, limit, delta))) and shared.type != "cpu":
+        device = shared
+    first, first_dtype = _number("start", start, dtype)
+    end, end_dtype = _number("limit", limit, dtype)
+    step, step_dtype = _number("delta", delta, dtype)
+    if dtype is None:
+        dtype = first_dtype
+        if end_dtype is not dtype or step_dtype is not dtype:
+            for arg, own in (("start", first_dtype), ("limit", end_dtype), ("delta", step_dtype)):
+                require_dtype("range", arg, own, _WIDENING)
+            dtype = _WIDENING[max([_WIDENING.index(own) for own in (first_dtype, end_dtype, step_dtype)])]
+    require_dtype("range", "dtype", dtype, _WIDENING)
+    if dtype in FLOATING:
+        first, end, step = _rounded(first, dtype), _rounded(end, dtype), _rounded(step, dtype)
+    if known(step == 0) or known((end - first) * step < 0):
+        raise InvalidArgumentError(f"range: delta = {step} must lead from start = {first} to limit = {end}")
+    if dtype in FLOATING:
+        return _float_range(first, end, step, dtype, device)
+    if known(abs(end - first) >= 2**59 * abs(step)):
+        raise InvalidArgumentError(f"range: from {first} to {end} by {step} has too many elements")
+    if dtype in SIGNED_TWIN:
+        return torch.arange(first, end, step, device=device).to(dtype)
+    return torch.arange(first, end, step, dtype=dtype, device=device)
+
+
+@export("linspace")
+def linspace(
+    start: TensorLike,
+    stop: TensorLike,
+    num: IntLike,
+    name: str | None = None,
+    axis: IntLike = 0,
+    *,
+    device: DeviceLike = None,
+) -> Tensor:
+    """Return `num` evenly spaced values from `start` to `stop`, both included, along a new `axis`.
+
+    Unlike in `torch.linspace`, the ends may be tensors of any shapes that broadcast, and have gradients.
+    Integer ends give the dtype of `tf.divide`.
+
+    >>> tf.linspace(0.0, [1.0, 4.0], 3, axis=1)
+    tensor([[0.0000, 0.5000, 1.0000],
+            [0.0000, 2.0000, 4.0000]])
+    """
+    op = "linspace"
+    if device is not None and not isinstance(start, Tensor) and not isinstance(stop, Tensor):
+        start = to_tensor(op, "start", start, device=device)
+    first, last = (as_quotient(end).to(device) for end in pair(op, start, stop, NUMERIC, ("start", "stop")))
+    count = to_int(op, "num", num)
+    shape = broadcast_shape(op, start=first.shape, stop=last.shape)
+    axis = to_axis(op, "axis", axis, len(shape) + 1)
+    checked_shape(op, "num", [count])
+    first, last = first.expand(shape).unsqueeze(axis), last.expand(shape).unsqueeze(axis)
+    if known(count <= 1):
+        return first.narrow(axis, 0, count).clone()
+    low, high = widened(first), widened(last)
+    steps = torch.arange(1, count - 1, dtype=low.real.dtype, device=low.device)
+    inner = low + (high - low) / (count - 1) * steps.view([-1] + [1] * (len(shape) - axis))
+    return torch.cat([first, narrowed(inner, first), last], axis)

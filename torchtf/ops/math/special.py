@@ -1,0 +1,110 @@
+"""Error, gamma and Bessel functions, element by element."""
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.dtypes import FLOATING
+from torchtf._core.export import export
+from torchtf.ops.math.operands import narrowed, operand, widened
+
+
+@export("math.erf")
+def erf(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the error function.
+
+    >>> tf.math.erf([0.0, 1.0])
+    tensor([0.0000, 0.8427])
+    """
+    return torch.erf(operand("erf", x, FLOATING))
+
+
+@export("math.erfc")
+def erfc(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `1 - erf(x)`, accurately for large `x`.
+
+    >>> tf.math.erfc([0.0, 1.0])
+    tensor([1.0000, 0.1573])
+    """
+    return torch.erfc(operand("erfc", x, FLOATING))
+
+
+@export("math.erfinv")
+def erfinv(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the inverse of the error function on `[-1, 1]`.
+
+    >>> tf.math.erfinv([0.0, 0.5])
+    tensor([0.0000, 0.4769])
+    """
+    return torch.erfinv(operand("erfinv", x, FLOATING))
+
+
+@export("math.ndtri")
+def ndtri(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the quantile of the standard normal distribution at probability `x`.
+
+    >>> tf.math.ndtri([0.5, 0.975])
+    tensor([0.0000, 1.9600])
+    """
+    x = operand("ndtri", x, FLOATING)
+    return narrowed(torch.special.ndtri(widened(x)), x)
+
+
+@export("math.lgamma")
+def lgamma(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `log(abs(gamma(x)))`.
+
+    >>> tf.math.lgamma([1.0, 4.0])
+    tensor([0.0000, 1.7918])
+    """
+    return torch.lgamma(operand("lgamma", x, FLOATING))
+
+
+@export("math.digamma")
+def digamma(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the derivative of `lgamma`.
+
+    >>> tf.math.digamma([1.0, 4.0])
+    tensor([-0.5772,  1.2561])
+    """
+    return torch.digamma(operand("digamma", x, FLOATING))
+
+
+@export("math.bessel_i0")
+def bessel_i0(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the modified Bessel function of order 0.
+
+    >>> tf.math.bessel_i0([0.0, 1.0])
+    tensor([1.0000, 1.2661])
+    """
+    return torch.special.i0(operand("bessel_i0", x, FLOATING))
+
+
+@export("math.bessel_i0e")
+def bessel_i0e(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `bessel_i0(x) * exp(-abs(x))`, without overflow.
+
+    >>> tf.math.bessel_i0e([0.0, 1.0])
+    tensor([1.0000, 0.4658])
+    """
+    return torch.special.i0e(operand("bessel_i0e", x, FLOATING))
+
+
+@export("math.bessel_i1")
+def bessel_i1(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the modified Bessel function of order 1.
+
+    >>> tf.math.bessel_i1([0.0, 1.0])
+    tensor([0.0000, 0.5652])
+    """
+    return torch.special.i1(operand("bessel_i1", x, FLOATING))
+
+
+@export("math.bessel_i1e")
+def bessel_i1e(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return `bessel_i1(x) * exp(-abs(x))`, without overflow.
+
+    >>> tf.math.bessel_i1e([0.0, 1.0])
+    tensor([0.0000, 0.2079])
+    """
+    return torch.special.i1e(operand("bessel_i1e", x, FLOATING))

@@ -1,0 +1,139 @@
+"""Circular and hyperbolic functions, element by element, of floats and complex numbers."""
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.dtypes import FLOATING, INEXACT
+from torchtf._core.export import export
+from torchtf.ops.math.operands import apply, operand
+
+
+@export("math.sin")
+def sin(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the sine of angles in radians.
+
+    >>> tf.math.sin([0.0, 1.0])
+    tensor([0.0000, 0.8415])
+    """
+    return torch.sin(operand("sin", x, INEXACT))
+
+
+@export("math.cos")
+def cos(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the cosine of angles in radians.
+
+    >>> tf.math.cos([0.0, 1.0])
+    tensor([1.0000, 0.5403])
+    """
+    return torch.cos(operand("cos", x, INEXACT))
+
+
+@export("math.tan")
+def tan(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the tangent of angles in radians.
+
+    >>> tf.math.tan([0.0, 1.0])
+    tensor([0.0000, 1.5574])
+    """
+    return torch.tan(operand("tan", x, INEXACT))
+
+
+@export("math.asin")
+def asin(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the inverse sine, in `[-pi/2, pi/2]`.
+
+    >>> tf.math.asin([0.0, 1.0])
+    tensor([0.0000, 1.5708])
+    """
+    return torch.asin(operand("asin", x, INEXACT))
+
+
+@export("math.acos")
+def acos(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the inverse cosine, in `[0, pi]`.
+
+    >>> tf.math.acos([0.0, 1.0])
+    tensor([1.5708, 0.0000])
+    """
+    return torch.acos(operand("acos", x, INEXACT))
+
+
+@export("math.atan")
+def atan(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the inverse tangent, in `[-pi/2, pi/2]`.
+
+    >>> tf.math.atan([0.0, 1.0])
+    tensor([0.0000, 0.7854])
+    """
+    return torch.atan(operand("atan", x, INEXACT))
+
+
+@export("math.atan2")
+def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the angle of the point `(x, y)`, in `[-pi, pi]`, with broadcasting.
+
+    >>> tf.math.atan2([1.0, -1.0], -1.0)
+    tensor([ 2.3562, -2.3562])
+    """
+    return apply("atan2", torch.atan2, y, x, FLOATING, ("y", "x"))
+
+
+@export("math.sinh")
+def sinh(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the hyperbolic sine.
+
+    >>> tf.math.sinh([0.0, 1.0])
+    tensor([0.0000, 1.1752])
+    """
+    return torch.sinh(operand("sinh", x, INEXACT))
+
+
+@export("math.cosh")
+def cosh(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the hyperbolic cosine.
+
+    >>> tf.math.cosh([0.0, 1.0])
+    tensor([1.0000, 1.5431])
+    """
+    return torch.cosh(operand("cosh", x, INEXACT))
+
+
+@export("math.tanh")
+def tanh(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the hyperbolic tangent.
+
+    >>> tf.math.tanh([0.0, 1.0])
+    tensor([0.0000, 0.7616])
+    """
+    return torch.tanh(operand("tanh", x, INEXACT))
+
+
+@export("math.asinh")
+def asinh(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the inverse hyperbolic sine.
+
+    >>> tf.math.asinh([0.0, 1.0])
+    tensor([0.0000, 0.8814])
+    """
+    return torch.asinh(operand("asinh", x, INEXACT))
+
+
+@export("math.acosh")
+def acosh(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the inverse hyperbolic cosine, which is NaN for real `x` below 1.
+
+    >>> tf.math.acosh([1.0, 2.0])
+    tensor([0.0000, 1.3170])
+    """
+    return torch.acosh(operand("acosh", x, INEXACT))
+
+
+@export("math.atanh")
+def atanh(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the inverse hyperbolic tangent, which is NaN for real `x` outside `[-1, 1]`.
+
+    >>> tf.math.atanh([0.0, 0.5])
+    tensor([0.0000, 0.5493])
+    """
+    return torch.atanh(operand("atanh", x, INEXACT))
