@@ -4,6 +4,30 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.arrays.gathering import gather_nd_v1 as gather_nd
+from torchtf.ops.arrays.gathering import gather_v1 as gather
+from torchtf.ops.arrays.identities import (
+    check_numerics,
+    identity,
+    identity_n,
+    placeholder_with_default,
+    prevent_gradient,
+    stop_gradient,
+)
+from torchtf.ops.arrays.joining import concat, split, stack, unstack
+from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, rank, shape_n
+from torchtf.ops.arrays.measuring import shape as shape_v2
+from torchtf.ops.arrays.measuring import shape_v1 as shape
+from torchtf.ops.arrays.measuring import size_v1 as size
+from torchtf.ops.arrays.reshaping import bitcast, matrix_transpose, moveaxis, reshape
+from torchtf.ops.arrays.reshaping import expand_dims_v1 as expand_dims
+from torchtf.ops.arrays.reshaping import squeeze_v1 as squeeze
+from torchtf.ops.arrays.reshaping import transpose_v1 as transpose
+from torchtf.ops.arrays.slicing import reverse, strided_slice, strided_slice_grad
+from torchtf.ops.arrays.slicing import reverse as reverse_v2
+from torchtf.ops.arrays.slicing import slice_ as slice
+from torchtf.ops.arrays.tensor_shape import broadcast_static_shape
+from torchtf.ops.arrays.tiling import broadcast_to, meshgrid, repeat, tile
 from torchtf.ops.constants import constant, newaxis
 from torchtf.ops.filling import fill, ones, zeros
 from torchtf.ops.filling import ones_like_v1 as ones_like
@@ -16,16 +40,51 @@ from torchtf.ops.where import where as where_v2
 from torchtf.ops.where import where_v1 as where
 
 __all__ = [
+    "bitcast",
     "boolean_mask",
+    "broadcast_dynamic_shape",
+    "broadcast_static_shape",
+    "broadcast_to",
+    "check_numerics",
+    "concat",
     "constant",
+    "expand_dims",
     "fill",
+    "gather",
+    "gather_nd",
+    "identity",
+    "identity_n",
+    "matrix_transpose",
+    "meshgrid",
+    "moveaxis",
     "newaxis",
     "one_hot",
     "ones",
     "ones_like",
     "pad",
+    "placeholder_with_default",
+    "prevent_gradient",
+    "rank",
+    "repeat",
+    "reshape",
+    "reverse",
+    "reverse_v2",
+    "shape",
+    "shape_n",
+    "shape_v2",
+    "size",
+    "slice",
+    "split",
+    "squeeze",
+    "stack",
+    "stop_gradient",
+    "strided_slice",
+    "strided_slice_grad",
+    "tile",
+    "transpose",
     "unique",
     "unique_with_counts",
+    "unstack",
     "where",
     "where_v2",
     "zeros",

@@ -4,8 +4,9 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.arrays.reshaping import matrix_transpose
 from torchtf.ops.math.statistics import l2_normalize
 
-__all__ = ["l2_normalize"]
+__all__ = ["l2_normalize", "matrix_transpose"]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.compat import v1, v2
+from torchtf.ops.arrays.dimension import dimension_value
+from torchtf.ops.arrays.tensor_shape import dimension_at_index
 
-__all__ = ["v1", "v2"]
+__all__ = ["dimension_at_index", "dimension_value", "v1", "v2"]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

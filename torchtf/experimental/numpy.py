@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from torch import Tensor as ndarray
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.arrays.reshaping import moveaxis
 
-__all__ = ["ndarray"]
+__all__ = ["moveaxis", "ndarray"]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

@@ -27,7 +27,44 @@ from torch import float64 as double
 
 from torchtf._core.errors import OpError
 from torchtf._core.missing import module_getattr as _module_getattr
-from torchtf.compat.v1 import bitwise, debugging, dtypes, errors, linalg, math, nn, random
+from torchtf.compat.v1 import (
+    bitwise,
+    compat,
+    debugging,
+    dtypes,
+    errors,
+    linalg,
+    manip,
+    math,
+    nn,
+    random,
+    raw_ops,
+)
+from torchtf.ops.arrays.dimension import Dimension, dimension_value
+from torchtf.ops.arrays.gathering import gather_nd_v1 as gather_nd
+from torchtf.ops.arrays.gathering import gather_v1 as gather
+from torchtf.ops.arrays.identities import assert_all_finite_v1 as verify_tensor_all_finite
+from torchtf.ops.arrays.identities import (
+    check_numerics,
+    identity,
+    identity_n,
+    placeholder_with_default,
+    stop_gradient,
+)
+from torchtf.ops.arrays.joining import concat, split, stack, unstack
+from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, ensure_shape, rank, shape_n
+from torchtf.ops.arrays.measuring import shape_v1 as shape
+from torchtf.ops.arrays.measuring import size_v1 as size
+from torchtf.ops.arrays.reshaping import bitcast, matrix_transpose, reshape
+from torchtf.ops.arrays.reshaping import expand_dims_v1 as expand_dims
+from torchtf.ops.arrays.reshaping import squeeze_v1 as squeeze
+from torchtf.ops.arrays.reshaping import transpose_v1 as transpose
+from torchtf.ops.arrays.slicing import reverse, roll, strided_slice
+from torchtf.ops.arrays.slicing import reverse as reverse_v2
+from torchtf.ops.arrays.slicing import slice_ as slice
+from torchtf.ops.arrays.tensor_shape import TensorShape, broadcast_static_shape, dimension_at_index
+from torchtf.ops.arrays.tensor_spec import TensorSpec
+from torchtf.ops.arrays.tiling import broadcast_to, meshgrid, repeat, tile
 from torchtf.ops.constants import constant_v1 as constant
 from torchtf.ops.constants import convert_to_tensor_v1 as convert_to_tensor
 from torchtf.ops.constants import newaxis
@@ -110,8 +147,11 @@ from torchtf.ops.where import where_v1 as where
 
 __all__ = [
     "DType",
+    "Dimension",
     "OpError",
     "Tensor",
+    "TensorShape",
+    "TensorSpec",
     "abs",
     "acos",
     "acosh",
@@ -125,15 +165,22 @@ __all__ = [
     "atan2",
     "atanh",
     "bfloat16",
+    "bitcast",
     "bitwise",
     "bool",
     "boolean_mask",
+    "broadcast_dynamic_shape",
+    "broadcast_static_shape",
+    "broadcast_to",
     "cast",
     "ceil",
+    "check_numerics",
     "clip_by_value",
+    "compat",
     "complex",
     "complex64",
     "complex128",
+    "concat",
     "conj",
     "constant",
     "convert_to_tensor",
@@ -141,16 +188,20 @@ __all__ = [
     "cosh",
     "debugging",
     "digamma",
+    "dimension_at_index",
+    "dimension_value",
     "div",
     "div_no_nan",
     "divide",
     "double",
     "dtypes",
+    "ensure_shape",
     "equal",
     "erf",
     "erfc",
     "errors",
     "exp",
+    "expand_dims",
     "expm1",
     "fill",
     "float16",
@@ -159,9 +210,13 @@ __all__ = [
     "floor",
     "floordiv",
     "floormod",
+    "gather",
+    "gather_nd",
     "greater",
     "greater_equal",
     "half",
+    "identity",
+    "identity_n",
     "imag",
     "int8",
     "int16",
@@ -183,8 +238,11 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "manip",
     "math",
+    "matrix_transpose",
     "maximum",
+    "meshgrid",
     "minimum",
     "mod",
     "multiply",
@@ -196,6 +254,7 @@ __all__ = [
     "ones",
     "ones_like",
     "pad",
+    "placeholder_with_default",
     "pow",
     "random",
     "random_gamma",
@@ -203,29 +262,47 @@ __all__ = [
     "random_shuffle",
     "random_uniform",
     "range",
+    "rank",
+    "raw_ops",
     "real",
     "realdiv",
     "reciprocal",
+    "repeat",
+    "reshape",
+    "reverse",
+    "reverse_v2",
     "rint",
+    "roll",
     "round",
     "rsqrt",
     "saturate_cast",
     "scalar_mul",
     "set_random_seed",
+    "shape",
+    "shape_n",
     "sigmoid",
     "sign",
     "sin",
     "sinh",
+    "size",
+    "slice",
+    "split",
     "sqrt",
     "square",
     "squared_difference",
+    "squeeze",
+    "stack",
+    "stop_gradient",
+    "strided_slice",
     "subtract",
     "tan",
     "tanh",
+    "tile",
     "to_double",
     "to_float",
     "to_int32",
     "to_int64",
+    "transpose",
     "truediv",
     "truncated_normal",
     "truncatediv",
@@ -236,6 +313,8 @@ __all__ = [
     "uint64",
     "unique",
     "unique_with_counts",
+    "unstack",
+    "verify_tensor_all_finite",
     "where",
     "where_v2",
     "zeros",

@@ -4,8 +4,10 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.arrays.identities import assert_all_finite_v1 as assert_all_finite
+from torchtf.ops.arrays.identities import check_numerics
 from torchtf.ops.math.signs import is_finite, is_inf, is_nan
 
-__all__ = ["is_finite", "is_inf", "is_nan"]
+__all__ = ["assert_all_finite", "check_numerics", "is_finite", "is_inf", "is_nan"]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

@@ -1,0 +1,1 @@
+"""Ops that measure, reshape, join, slice and move the elements of tensors."""

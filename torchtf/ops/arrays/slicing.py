@@ -1,0 +1,235 @@
+"""Slices, and reversing or rotating axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from torchtf._core.convert import TensorLike, snapshot, to_tensor
+from torchtf._core.dtypes import as_dtype_of, as_signed
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntsLike, to_axes, to_axis, to_ints, to_shape
+from torchtf._core.tracing import known
+from torchtf._native import define
+from torchtf.ops.arrays.indices import same_sizes
+
+
+@export("slice", "array_ops.slice")
+def slice_(input_: TensorLike, begin: IntsLike, size: IntsLike, name: str | None = None) -> Tensor:
+    """Return the block of shape `size` that starts at `begin`. A size of -1 runs to the end.
+
+    Unlike a Python slice, it must lie inside `input_`, and `begin` must not be negative.
+
+    >>> tf.slice([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], [1, 1], [1, -1])
+    tensor([[5., 6.]])
+    """
+    result = x = to_tensor("slice", "input_", input_)
+    starts, counts, sizes = to_ints("slice", "begin", begin), to_ints("slice", "size", size), x.shape
+    if not len(starts) == len(counts) == len(sizes):
+        raise InvalidArgumentError(
+            f"slice: begin {starts} and size {counts} must have one entry for each axis of {tuple(sizes)}"
+        )
+    tracing = is_compiling()
+    for axis, total in enumerate(sizes):
+        start, count = starts[axis], counts[axis]
+        if tracing:
+            # A size read from a tensor may turn out to be the -1.
+            count = torch.sym_max(count, -count * (total - start)) if not known(count < -1) else count
+            torch._check(start >= 0)
+            result = result.narrow(axis, start, count)
+            continue
+        count = total - start if count == -1 else count
+        if start < 0 or count < 0 or start + count > total:
+            raise InvalidArgumentError(
+                f"slice: begin {starts} and size {counts} reach outside axis {axis} of input_ {tuple(sizes)}"
+            )
+        if count != total:
+            result = result.narrow(axis, start, count)
+    return snapshot(x, result)
+
+
+def _after(position: int, size: int) -> int:
+    """Return the slice bound just past `position`, which counts from the end if it is negative."""
+    return torch.sym_ite(position == -1, size, position + 1)
+
+
+def _window(
+    x: Tensor, begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Sequence[int]
+) -> tuple[Tensor, list[int]]:
+    """Return the selected elements as a view, and the axes of it that are still to be reversed."""
+    begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask = masks
+    sizes, count = x.shape, len(begin)
+    consumed = sum([not (ellipsis_mask | new_axis_mask) >> entry & 1 for entry in range(count)])
+    if consumed > len(sizes):
+        raise InvalidArgumentError(f"strided_slice: begin {begin} slices more axes than {tuple(sizes)} has")
+    key: list[Any] = []
+    backwards, axis, dropped = [], 0, 0
+    for entry in range(count):
+        if ellipsis_mask >> entry & 1:
+            key += [slice(None)] * (len(sizes) - consumed)
+            axis += len(sizes) - consumed
+            continue
+        if new_axis_mask >> entry & 1:
+            key.append(None)
+            continue
+        first, last, step, size = begin[entry], end[entry], strides[entry], sizes[axis]
+        open_first, open_last = begin_mask >> entry & 1, end_mask >> entry & 1
+        if known(step == 0):
+            raise InvalidArgumentError(f"strided_slice: strides[{entry}] must not be 0")
+        # torch would overflow in multiplying the memory stride by it.
+        length = min(abs(step), size + 1) if known(abs(step) > 2**30) else abs(step)
+        if shrink_axis_mask >> entry & 1:
+            if known(step < 0) or known(first < -size) or known(first >= size):
+                raise InvalidArgumentError(
+                    f"strided_slice: to drop axis {axis} of {tuple(sizes)}, begin[{entry}] = {first} must lie "
+                    f"inside it, and strides[{entry}] = {step} be positive"
+                )
+            key.append(first)
+            dropped += 1
+        elif known(step < 0):
+            backwards.append((len(key) - dropped, length))
+            key.append(
+                slice(None if open_last else _after(last, size), None if open_first else _after(first, size))
+            )
+        else:
+            if is_compiling():
+                torch._check(step > 0)
+            key.append(slice(None if open_first else first, None if open_last else last, length))
+        axis += 1
+    view = x[tuple(key)]
+    for axis, step in backwards:
+        if step != 1:
+            view = view[(*[slice(None)] * axis, slice((view.shape[axis] - 1) % step, None, step))]
+    return view, [axis for axis, _ in backwards]
+
+
+def _flipped(x: Tensor, axes: list[int]) -> Tensor:
+    return as_dtype_of(as_signed(x).flip(axes), x) if axes else x
+
+
+def _slice_formula(x: Tensor, *spec: Sequence[int]) -> Tensor:
+    return _flipped(*_window(x, *spec))
+
+
+def _scattered(shape: Sequence[int], dy: Tensor, *spec: Sequence[int]) -> Tensor:
+    result = dy.new_zeros(shape)
+    view, backwards = _window(result, *spec)
+    if not same_sizes(view.shape, dy.shape):
+        raise InvalidArgumentError(
+            f"strided_slice_grad: dy must have the slice's shape, {tuple(view.shape)}, not {tuple(dy.shape)}"
+        )
+    view.copy_(_flipped(dy, backwards))
+    return result
+
+
+def _save_spec(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+    ctx.shape, ctx.spec = inputs[0].shape, inputs[1:]
+
+
+_strided_slice = define(
+    "strided_slice(Tensor input, SymInt[] begin, SymInt[] end, SymInt[] strides, int[] masks) -> Tensor",
+    _slice_formula,
+    setup=_save_spec,
+    backward=lambda ctx, grad: (_scattered(ctx.shape, grad, *ctx.spec), None, None, None, None),
+    inline=True,
+)
+
+
+def _spec(op: str, begin: Any, end: Any, strides: Any, *masks: Any) -> tuple[list[int], ...]:
+    firsts, lasts = to_ints(op, "begin", begin), to_ints(op, "end", end)
+    steps = [1] * len(firsts) if strides is None else to_ints(op, "strides", strides)
+    if not len(firsts) == len(lasts) == len(steps):
+        raise InvalidArgumentError(f"{op}: begin {firsts}, end {lasts} and strides {steps} differ in length")
+    bits = [int(mask) for mask in to_ints(op, "a mask", masks)]
+    if bits[2] & (bits[2] - 1):
+        raise InvalidArgumentError(f"{op}: ellipsis_mask may have one bit set, but is {bits[2]:#b}")
+    return firsts, lasts, steps, bits
+
+
+@export("strided_slice", "array_ops.strided_slice")
+def strided_slice(
+    input_: TensorLike,
+    begin: IntsLike,
+    end: IntsLike,
+    strides: IntsLike | None = None,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    var: None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return `input_[begin[0]:end[0]:strides[0], ...]`. Unlike in torch, a stride may be negative.
+
+    Bit i of a mask turns entry i into an open start, an open end, `...`, `None` or the index `begin[i]`.
+    Where bits collide, the ellipsis wins over the new axis, and that over the index.
+
+    >>> tf.strided_slice([1.0, 2.0, 3.0, 4.0], [-1], [0], [-2], end_mask=1)
+    tensor([4., 2.])
+    """
+    op = "strided_slice"
+    if var is not None:
+        raise TypeError(f"{op}: var is not supported, as a torch slice has no `assign`; assign to var itself")
+    x = to_tensor(op, "input_", input_)
+    spec = _spec(
+        op, begin, end, strides, begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
+    )
+    return snapshot(x, _strided_slice(x, *spec))
+
+
+@export("raw_ops.StridedSliceGrad", "strided_slice_grad", "array_ops.strided_slice_grad")
+def strided_slice_grad(
+    shape: IntsLike,
+    begin: IntsLike,
+    end: IntsLike,
+    strides: IntsLike,
+    dy: TensorLike,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    name: str | None = None,
+) -> Tensor:
+    """Return zeros of `shape`, with `dy` in the places that `strided_slice` would read.
+
+    >>> tf.strided_slice_grad([5], [4], [0], [-2], [1.0, 2.0])
+    tensor([0., 0., 2., 0., 1.])
+    """
+    op = "strided_slice_grad"
+    spec = _spec(
+        op, begin, end, strides, begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
+    )
+    return _scattered(to_shape(op, "shape", shape), to_tensor(op, "dy", dy), *spec)
+
+
+@export("reverse", "array_ops.reverse", "array_ops.reverse_v2")
+def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tensor:
+    """Reverse the order of the elements along each of the listed axes.
+
+    >>> tf.reverse([[1.0, 2.0], [3.0, 4.0]], [-1])
+    tensor([[2., 1.],
+            [4., 3.]])
+    """
+    x = to_tensor("reverse", "tensor", tensor)
+    axes = to_axes("reverse", "axis", axis, x.dim())
+    return _flipped(x, axes) if axes else x.clone()
+
+
+@export("roll")
+def roll(input: TensorLike, shift: IntsLike, axis: IntsLike, name: str | None = None) -> Tensor:
+    """Rotate each listed axis towards higher indices by its shift. Shifts along one axis add up.
+
+    >>> tf.roll([1.0, 2.0, 3.0], shift=1, axis=0)
+    tensor([3., 1., 2.])
+    """
+    x = to_tensor("roll", "input", input)
+    shifts = to_ints("roll", "shift", shift)
+    axes = [to_axis("roll", "axis", each, x.dim()) for each in to_ints("roll", "axis", axis)]
+    if len(shifts) != len(axes):
+        raise InvalidArgumentError(f"roll: shift {shifts} and axis {axes} must have the same length")
+    return as_dtype_of(as_signed(x).roll(shifts, axes), x) if axes else x.clone()

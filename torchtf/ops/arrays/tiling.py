@@ -1,0 +1,128 @@
+"""Repeating elements: tiles, broadcasts and grids."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, snapshot, to_tensor, to_tensor_list
+from torchtf._core.devices import move
+from torchtf._core.dtypes import INTEGER, as_dtype_of, as_signed, require_dtype
+from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_axis, to_ints, to_shape
+from torchtf._core.tracing import known, readable
+
+
+@export("tile", "array_ops.tile")
+def tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Tensor:
+    """Lay `multiples[i]` copies of `input` side by side along each axis i.
+
+    Unlike in `torch.tile`, `multiples` must have exactly one entry for each axis.
+
+    >>> tf.tile([1.0, 2.0], [2])
+    tensor([1., 2., 1., 2.])
+    """
+    x = to_tensor("tile", "input", input)
+    counts = to_shape("tile", "multiples", multiples)
+    if len(counts) != x.dim():
+        raise InvalidArgumentError(
+            f"tile: multiples {counts} must have an entry for each axis of {tuple(x.shape)}"
+        )
+    checked_shape("tile", "the result", [size * count for size, count in zip(x.shape, counts, strict=True)])
+    return x.repeat(counts) if counts else x.clone()
+
+
+@export("broadcast_to", "array_ops.broadcast_to")
+def broadcast_to(input: TensorLike, shape: IntsLike, name: str | None = None) -> Tensor:
+    """Return `input` broadcast to `shape`, as a view. Unlike in `Tensor.expand`, no size may be -1.
+
+    >>> tf.broadcast_to([1.0, 2.0], [2, 2])
+    tensor([[1., 2.],
+            [1., 2.]])
+    """
+    x = to_tensor("broadcast_to", "input", input)
+    sizes = to_shape("broadcast_to", "shape", shape)
+    try:
+        return snapshot(x, x).expand(sizes)
+    except RuntimeError:
+        raise InvalidArgumentError(
+            f"broadcast_to: input of shape {tuple(x.shape)} does not broadcast to shape {tuple(sizes)}"
+        ) from None
+
+
+@export("repeat", "array_ops.repeat")
+def repeat(
+    input: TensorLike, repeats: IntsLike, axis: IntLike | None = None, name: str | None = None
+) -> Tensor:
+    """Repeat each slice along `axis` (each element, if None) by one count, or by a count of its own.
+
+    This is torch's `repeat_interleave`. `Tensor.repeat` is `tf.tile`.
+
+    >>> tf.repeat([1.0, 2.0], [2, 1])
+    tensor([1., 1., 2.])
+    """
+    op = "repeat"
+    x = to_tensor(op, "input", input)
+    x = x.reshape(-1) if axis is None or not x.dim() else x
+    along = 0 if axis is None else to_axis(op, "axis", axis, x.dim())
+    counts: Any = repeats
+    if not isinstance(counts, (int, torch.SymInt)):
+        counts = to_tensor(op, "repeats", repeats, device="cpu")
+        if counts.numel():
+            require_dtype(op, "repeats", counts.dtype, INTEGER, ArgumentTypeError)
+        if counts.dim() == 0 or (counts.dim() == 1 and known(counts.numel() == 1)):
+            counts = counts.item()
+    before, size, after = x.shape[:along], x.shape[along], x.shape[along + 1 :]
+    if not isinstance(counts, Tensor):
+        copies = checked_shape(op, "input with its repeats", [*before, size, counts, *after])
+        result = x.unsqueeze(along + 1).expand(copies).clone(memory_format=torch.contiguous_format)
+        return result.view(*before, size * counts, *after)
+    if counts.dim() != 1 or known(counts.shape[0] != size):
+        raise InvalidArgumentError(
+            f"{op}: repeats must be one count or a vector of {size}, not of shape {tuple(counts.shape)}"
+        )
+    counts, total = counts.long().clamp(min=0), None
+    if isinstance(repeats, (list, tuple)):
+        total = sum([torch.sym_max(count, 0) for count in to_ints(op, "repeats", repeats)])
+    elif readable(counts):
+        # Summed as floats, a total that overflows stays large. One that can be allocated is exact.
+        total = int(counts.sum(dtype=torch.float64).item())
+    if total is not None:
+        checked_shape(op, "the result", [*before, total, *after])
+    counts = move(op, "repeats", counts, x.device) if counts.is_cpu else counts
+    x = move(op, "input", x, counts.device)
+    return as_dtype_of(as_signed(x).repeat_interleave(counts, along, output_size=total), x)
+
+
+@export("meshgrid", "array_ops.meshgrid")
+def meshgrid(
+    *args: TensorLike,
+    indexing: str = "xy",
+    name: str | None = "meshgrid",
+    sparse: bool = False,
+    copy: bool = True,
+) -> list[Tensor]:
+    """Spread N vectors of one dtype over an N-dimensional grid.
+
+    The default, "xy", swaps the first two axes, unlike `torch.meshgrid`'s. As in numpy, `sparse` keeps the
+    other axes at size 1, and `copy=False` gives views.
+
+    >>> tf.meshgrid([1.0, 2.0], [3.0])
+    [tensor([[1., 2.]]), tensor([[3., 3.]])]
+    """
+    op = "meshgrid"
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"{op}: indexing must be 'xy' or 'ij', not {indexing!r}")
+    vectors = to_tensor_list(op, "args", [to_tensor(op, "args", each) for each in args])
+    order = list(range(len(vectors)))
+    if indexing == "xy":
+        order[:2] = order[:2][::-1]
+    shape = [vectors[index].numel() for index in order]
+    checked_shape(op, "the grid", [1] * len(shape) if sparse else shape)
+    grids = []
+    for vector, axis in zip(vectors, order, strict=True):
+        grid = snapshot(vector, vector).reshape([n if i == axis else 1 for i, n in enumerate(shape)])
+        grid = grid if sparse else grid.expand(shape)
+        grids.append(grid.clone(memory_format=torch.contiguous_format) if copy else grid)
+    return grids
