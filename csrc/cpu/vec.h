@@ -193,6 +193,15 @@ TORCHTF_INLINE auto slice(V v, std::integer_sequence<int, I...>) {
   return VecN<Lane<V>, sizeof...(I)>{v[Start + I]...};
 }
 
+template <int Start, class V, int... I>
+TORCHTF_INLINE V alternate(V a, V b, std::integer_sequence<int, I...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, (Start + 2 * I)...);
+#else
+  return __builtin_shuffle(a, b, Mask<V>{(Start + 2 * I)...});
+#endif
+}
+
 }  // namespace detail
 
 // `kLanes<T>` elements at p, which need not be aligned, each converted to T.
@@ -239,6 +248,40 @@ TORCHTF_INLINE Lane<V> sum(V v) {
     return v[0] + v[1];
   else
     return sum(low(v) + high(v));
+}
+
+// The even lanes of a and then of b, or for Start = 1 the odd ones.
+template <int Start, class V>
+TORCHTF_INLINE V unzip(V a, V b) {
+  return detail::alternate<Start>(a, b, std::make_integer_sequence<int, kCount<V>>{});
+}
+
+// Lane i is the sum of the lanes of rows[i]. It takes far fewer shuffles than a `sum` of each.
+template <class V, int N = kCount<V>>
+TORCHTF_INLINE V sum_each(const V* rows) {
+  if constexpr (N == 1) {
+    return rows[0];
+  } else {
+    const V a = sum_each<V, N / 2>(rows), b = sum_each<V, N / 2>(rows + N / 2);
+    return unzip<0>(a, b) + unzip<1>(a, b);
+  }
+}
+
+// Transposes a square of `kCount<V>` vectors.
+template <class V>
+TORCHTF_INLINE void transpose(V* rows) {
+  constexpr int n = kCount<V>;
+#pragma GCC unroll 4
+  for (int span = 1; span < n; span *= 2) {
+    V next[n];
+#pragma GCC unroll 8
+    for (int i = 0; i < n / 2; ++i) {
+      next[i] = unzip<0>(rows[2 * i], rows[2 * i + 1]);
+      next[n / 2 + i] = unzip<1>(rows[2 * i], rows[2 * i + 1]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < n; ++i) rows[i] = next[i];
+  }
 }
 
 // Whether a comparison held in any lane.

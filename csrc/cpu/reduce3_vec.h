@@ -1,0 +1,22 @@
+// Lets the reduce3 functors run on vectors.
+#pragma once
+
+#include "cpu/reduce3_loops.h"
+#include "cpu/vec.h"
+
+namespace torchtf::reduce3 {
+
+template <class V>
+  requires(!std::is_arithmetic_v<V>)
+struct Math<V> {
+  static TORCHTF_INLINE V abs(V v) { return vec::abs(v); }
+  static TORCHTF_INLINE V sqrt(V v) { return vec::sqrt(v); }
+};
+
+template <class T>
+constexpr Element kElement = std::is_same_v<T, float>     ? Element::float32
+                             : std::is_same_v<T, double>  ? Element::float64
+                             : std::is_same_v<T, int64_t> ? Element::int64
+                                                          : Element::uint64;
+
+}  // namespace torchtf::reduce3

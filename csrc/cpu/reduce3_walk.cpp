@@ -1,0 +1,89 @@
+#include "cpu/reduce3_walk.h"
+
+namespace torchtf::reduce3 {
+namespace {
+
+// The elements that are worth a task of their own, and the number of tasks that is enough.
+constexpr int64_t kGrain = 1 << 15, kEnoughTasks = 256;
+
+// A rough count of cycles for each element, if vectors run along `dim`.
+double cost_of_vectors(const Dim& dim) {
+  double cost = 2.0 / dim.size;
+  for (const Operand operand : {kX, kY}) cost += dim.stride[operand] == 1 ? 0 : dim.stride[operand] == 0 ? 0.1 : 0.6;
+  return cost;
+}
+
+int best_for_vectors(const Dims& dims) {
+  int best = -1;
+  for (int i = 0; i < dims.rank; ++i) {
+    if (best < 0 || cost_of_vectors(dims.at[i]) < cost_of_vectors(dims.at[best])) best = i;
+  }
+  return best;
+}
+
+// The innermost dimension that is long enough to pay for a call, or else the longest.
+int best_for_rows(const Dims& dims, int64_t columns) {
+  int best = -1;
+  for (int i = 0; i < dims.rank; ++i) {
+    if (dims.at[i].size >= kPad || dims.at[i].size * columns >= 1024) return i;
+    if (best < 0 || dims.at[i].size > dims.at[best].size) best = i;
+  }
+  return best;
+}
+
+}  // namespace
+
+Walk::Walk(const Problem& problem, const RowLoops& loops, bool packs)
+    : problem_(problem), loops_(loops), kept_(problem.kept), reduced_(problem.reduced) {
+  const int best_cell = best_for_vectors(kept_), best_position = best_for_vectors(reduced_);
+  along = best_position >= 0 &&
+          (best_cell < 0 || cost_of_vectors(reduced_.at[best_position]) <= cost_of_vectors(kept_.at[best_cell]));
+  Dim &across = along ? position : cell, &down = along ? cell : position;
+  across = along ? reduced_.take(best_position) : kept_.take(best_cell);
+  Dims& others = along ? kept_ : reduced_;
+  down = others.take(best_for_rows(others, across.size));
+
+  bool turns = false;
+  for (const Operand operand : {kX, kY, kGradX, kGradY}) {
+    if (!problem.buffers[operand].data || in_place(operand)) continue;
+    packs = true;
+    turns |= down.stride[operand] == 1 && across.stride[operand] > 1;
+  }
+  const int64_t room = packs ? kPackedSize : kDirectSize;
+  const int64_t columns = std::clamp<int64_t>(across.size, 1, turns ? 64 : along ? room : kCells);
+  const int64_t rows = std::clamp<int64_t>(down.size, 1, std::min(kCells, room / round_up(columns, kPad)));
+  cells_ = along ? (rows < down.size && rows > kPad ? rows / kPad * kPad : rows) : columns;
+  positions_ = along ? columns : rows;
+  runs_ = divide_up(cell.size, cells_);
+  stretches_ = divide_up(position.size, positions_);
+  blocks_ = runs_ * kept_.size();
+  pieces_ = stretches_ * reduced_.size();
+
+  const int64_t piece_size = cells_ * positions_ + 64;
+  const int64_t parts = std::min(kEnoughTasks / blocks_, pieces_ * piece_size / std::max(kGrain, 64 * cells_));
+  pieces_per_part_ = std::max<int64_t>(1, blocks_ >= 32 || parts < 2 ? pieces_ : divide_up(pieces_, parts));
+  parts_ = std::max<int64_t>(1, divide_up(pieces_, pieces_per_part_));
+  grain_ = std::max<int64_t>(1, kGrain / (pieces_per_part_ * piece_size));
+}
+
+bool Walk::in_place(Operand operand) const {
+  const Dim& across = along ? position : cell;
+  return problem_.buffers[operand].element == loops_.element && (across.stride[operand] == 1 || across.size == 1);
+}
+
+Rows Walk::place(Operand operand, const Piece& piece, Workspace& work) const {
+  if (!in_place(operand)) return {work.packed[operand], round_up(piece.columns, kPad)};
+  const Matrix source = matrix(problem_.buffers[operand], operand, piece);
+  return {source.buffer.data, source.row_stride};
+}
+
+Rows Walk::read(Operand operand, const Piece& piece, Workspace& work) const {
+  Rows rows = place(operand, piece, work);
+  if (in_place(operand)) return rows;
+  const Matrix source = matrix(problem_.buffers[operand], operand, piece);
+  if (source.row_stride == 0) rows.stride = 0;
+  TORCHTF_SIMD(pack(source, rows.stride ? piece.rows : 1, piece.columns, loops_.element, rows));
+  return rows;
+}
+
+}  // namespace torchtf::reduce3
