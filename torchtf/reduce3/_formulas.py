@@ -1,0 +1,204 @@
+"""The reduce3 ops in PyTorch: sums over elements, the result from those sums, and the gradients.
+
+Everything here is differentiable, and nothing branches on data. Sums of blocks add up to those of the whole.
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from torchtf.reduce3._operands import Operands, contract, total
+
+Tensors = Sequence[Tensor]
+
+# Gives the gradient of x for side 0, and of y for side 1.
+Gradient = Callable[[int], Tensor]
+
+
+class Formula:
+    """One op. `scales` is empty, or holds a power of two near the peak of each of `scaled`."""
+
+    differentiable = True
+    # Whether `gradient` reads the sums.
+    weighs_sums = False
+
+    def scaled(self, p: Operands) -> Tensors:
+        """What is squared, and so needs scaling if it has the dtype that is computed in."""
+        return ()
+
+    def stores_terms(self, p: Operands, backward: bool) -> bool:
+        """Whether all-pairs operands need memory for each pair of elements."""
+        return True
+
+    def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
+        raise NotImplementedError
+
+    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+        return sums[0]
+
+    def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
+        raise NotImplementedError
+
+
+def _root(squares: Tensor) -> tuple[Tensor, Tensor]:
+    """Where `squares` is 0, and its root, with 1 in those places so that no derivative is NaN."""
+    zero = squares == 0
+    return zero, squares.masked_fill(zero, 1).sqrt()
+
+
+def _opposed(p: Operands, terms: Tensor) -> Gradient:
+    return lambda side: -p.gather(side, terms) if side else p.gather(side, terms)
+
+
+class Manhattan(Formula):
+    def stores_terms(self, p: Operands, backward: bool) -> bool:
+        return backward or not p.fits_cdist()
+
+    def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
+        return (p.cdist(1) if p.fits_cdist() else total(p.gap().abs(), p.axes),)
+
+    def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
+        return _opposed(p, p.gap().sign() * grad)
+
+
+class Euclidean(Formula):
+    weighs_sums = True
+
+    def scaled(self, p: Operands) -> Tensors:
+        return (p.gap(),)
+
+    def stores_terms(self, p: Operands, backward: bool) -> bool:
+        return backward or not p.fits_cdist() or p.raw[0].dtype is p.dtype
+
+    def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
+        if not scales and p.fits_cdist():
+            return (p.cdist(2).square(),)
+        gap = p.gap() / scales[0] if scales else p.gap()
+        return (total(gap * gap, p.axes),)
+
+    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+        zero, root = _root(sums[0])
+        return (root * scales[0] if scales else root).masked_fill(zero, 0)
+
+    def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
+        zero, root = _root(sums[0])
+        return _opposed(p, (p.gap() / scales[0] if scales else p.gap()) * (grad / root).masked_fill(zero, 0))
+
+
+class Dot(Formula):
+    def stores_terms(self, p: Operands, backward: bool) -> bool:
+        return p.dtype is not torch.float64
+
+    def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
+        return (contract(*p.widened(), p.axes),)
+
+    def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
+        return lambda side: p.gather(side, p.raw[1 - side].to(p.dtype), grad)
+
+
+class CosineSimilarity(Dot):
+    weighs_sums = True
+
+    def scaled(self, p: Operands) -> Tensors:
+        return p.widened()
+
+    def _vectors(self, p: Operands, scales: Tensors) -> tuple[Tensor, Tensor]:
+        x, y = p.widened()
+        return (x / scales[0], y / scales[1]) if scales else (x, y)
+
+    def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
+        x, y = self._vectors(p, scales)
+        return contract(x, y, p.axes), total(x * x, p.axes), total(y * y, p.axes)
+
+    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+        zero, norms = _root(sums[1] * sums[2])
+        cosine = (sums[0] / norms).masked_fill(zero, 0)
+        # Only rounding goes past 1, so the derivatives stay those of the unclamped value.
+        return cosine + (cosine.clamp(-1, 1) - cosine).detach()
+
+    def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
+        vectors = self._vectors(p, scales)
+        zero, norms = _root(sums[1] * sums[2])
+        weight = (grad / norms).masked_fill(zero, 0)
+
+        def of(side: int) -> Tensor:
+            squares = sums[1 + side]
+            others = [axis for axis, size in enumerate(squares.shape) if size == 1 and axis not in p.axes]
+            parallel = total(weight * sums[0], others) / squares.masked_fill(squares == 0, 1)
+            terms = contract(weight, vectors[1 - side], others) - parallel * vectors[side]
+            return p.gather(side, terms / scales[side] if scales else terms)
+
+        return of
+
+
+class CosineDistance(CosineSimilarity):
+    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+        return 1 - super().result(sums, scales, count)
+
+    def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
+        return super().gradient(p, scales, sums, -grad)
+
+
+class Jaccard(Formula):
+    weighs_sums = True
+
+    def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
+        x, y = p.widened()
+        return total(torch.minimum(x, y), p.axes), total(torch.maximum(x, y), p.axes)
+
+    def _ratio(self, sums: Tensors) -> tuple[Tensor, Tensor, Tensor]:
+        empty = (sums[0] == 0) & (sums[1] == 0)
+        maxima = sums[1].masked_fill(empty, 1)
+        return empty, maxima, sums[0] / maxima
+
+    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+        empty, _, ratio = self._ratio(sums)
+        return (1 - ratio).masked_fill(empty, 0)
+
+    def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
+        # The smaller element gets `shared - apart` and the larger `shared + apart`.
+        empty, maxima, ratio = self._ratio(sums)
+        half = (grad / (2 * maxima)).masked_fill(empty, 0)
+        shared, apart = half * (ratio - 1), _opposed(p, p.gap().sign() * (half * (ratio + 1)))
+        return lambda side: apart(side) + p.gather(side, shared.expand(p.lengths))
+
+
+class Hamming(Formula):
+    differentiable = False
+
+    def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
+        count = total(p.differ().to(p.dtype), p.axes)
+        if p.raw[0].is_floating_point():
+            # Clamping to 0 leaves only the NaNs.
+            count = count + total(p.raw[0].clamp(0, 0), p.axes) + total(p.raw[1].clamp(0, 0), p.axes)
+        return (count,)
+
+    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+        return sums[0] / torch.sym_max(count, 1)
+
+
+class EqualsWithEps(Formula):
+    differentiable = False
+
+    def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
+        x, y = (side.abs().clamp(min=1) for side in p.widened())
+        bound = (eps * torch.maximum(x, y)).clamp(max=torch.finfo(p.dtype).max)
+        return (total((p.differ() & ~(p.gap().abs() <= bound)).to(p.dtype), p.axes),)
+
+    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+        return (sums[0] == 0).to(sums[0].dtype)
+
+
+# An op's number is its position here, as in csrc/reduce3.h.
+FORMULAS = (
+    Manhattan(),
+    Euclidean(),
+    Dot(),
+    CosineSimilarity(),
+    CosineDistance(),
+    Jaccard(),
+    Hamming(),
+    EqualsWithEps(),
+)
+MANHATTAN, EUCLIDEAN, DOT, COSINE_SIMILARITY, COSINE_DISTANCE, JACCARD, HAMMING, EQUALS = range(len(FORMULAS))

@@ -1,0 +1,101 @@
+"""Two tensors that broadcast, and the accurate primitives that the formulas are built from."""
+
+import math
+import string
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from torchtf._core.dtypes import as_signed
+
+_LONG = (torch.int64, torch.uint64)
+
+
+def work_dtype(x: Tensor) -> torch.dtype:
+    """The dtype to compute in. Neither autocast nor TF32 touches float64, and no narrower data strains it."""
+    return torch.float32 if x.device.type == "mps" else torch.float64
+
+
+def crosses(a: Sequence[int], b: Sequence[int]) -> bool:
+    """Whether each of two shapes is broadcast along some axis, as they are in an all-pairs problem."""
+    sizes = list(zip(a, b, strict=True))
+    return any([m == 1 and n != 1 for m, n in sizes]) and any([m != 1 and n == 1 for m, n in sizes])  # noqa: C419
+
+
+def total(terms: Tensor, axes: Sequence[int]) -> Tensor:
+    """The sum over `axes`, which stay with size 1. With none, torch would sum everything."""
+    return terms.sum(axes, keepdim=True) if axes else terms
+
+
+def contract(a: Tensor, b: Tensor, axes: Sequence[int]) -> Tensor:
+    """`total(a * b, axes)`, by a matrix product where that saves storing the terms."""
+    if a.dtype is not torch.float64 or not crosses(a.shape, b.shape):
+        return total(a * b, axes)
+    labels = string.ascii_letters[: a.ndim]
+    kept = "".join([label for axis, label in enumerate(labels) if axis not in axes])
+    result = torch.einsum(f"{labels},{labels}->{kept}", a, b)
+    for axis in axes:
+        result = result.unsqueeze(axis)
+    return result
+
+
+class Operands:
+    """x and y, or a block of each, stretched to one size along the reduced `axes`.
+
+    `recorded` says that autograd may need derivatives of what is computed from them.
+    """
+
+    def __init__(self, x: Tensor, y: Tensor, axes: Sequence[int], recorded: bool) -> None:
+        self.lengths = [-1] * x.ndim
+        for axis in axes:
+            self.lengths[axis] = y.shape[axis] if x.shape[axis] == 1 else x.shape[axis]
+        self.raw = x.expand(self.lengths), y.expand(self.lengths)
+        self.shapes = x.shape, y.shape
+        self.axes, self.recorded, self.dtype = axes, recorded, work_dtype(x)
+
+    def widened(self) -> tuple[Tensor, Tensor]:
+        """x and y in the dtype to compute in."""
+        return self.raw[0].to(self.dtype), self.raw[1].to(self.dtype)
+
+    def gap(self) -> Tensor:
+        """x - y. The halves of 64-bit integers are subtracted apart, before either is rounded."""
+        if self.raw[0].dtype not in _LONG:
+            x, y = self.widened()
+            return x - y
+        x, y = as_signed(self.raw[0]), as_signed(self.raw[1])
+        high_bits = -1 if self.raw[0].dtype is torch.int64 else 0xFFFFFFFF
+        high, low = ((x >> 32) & high_bits) - ((y >> 32) & high_bits), (x & 0xFFFFFFFF) - (y & 0xFFFFFFFF)
+        return high.to(self.dtype) * 2.0**32 + low.to(self.dtype)
+
+    def differ(self) -> Tensor:
+        """x != y, exactly."""
+        return as_signed(self.raw[0]) != as_signed(self.raw[1])
+
+    def fits_cdist(self) -> bool:
+        """Whether `cdist` can take the place of a sum over `gap`, which would store every term."""
+        x, y = self.raw
+        exact = self.dtype is torch.float64 and x.dtype not in _LONG
+        return exact and not self.recorded and crosses(x.shape, y.shape)
+
+    def cdist(self, p: int) -> Tensor:
+        """The p-norm of `gap` over the reduced axes."""
+        x, y = self.widened()
+        kept = [axis for axis in range(x.ndim) if axis not in self.axes]
+        batch = [axis for axis in kept if x.shape[axis] == y.shape[axis]]
+        rows = [axis for axis in kept if axis not in batch and y.shape[axis] == 1]
+        order = [*batch, *rows, *(axis for axis in kept if axis not in batch + rows), *self.axes]
+
+        def matrices(t: Tensor) -> Tensor:
+            sizes = [t.shape[axis] for axis in order]
+            groups = sizes[: len(batch)], sizes[len(batch) : len(kept)], sizes[len(kept) :]
+            return t.permute(order).reshape([math.prod(group) for group in groups])
+
+        distances = torch.cdist(matrices(x), matrices(y), p, compute_mode="donot_use_mm_for_euclid_dist")
+        shape = [1 if axis in self.axes else max(x.shape[axis], y.shape[axis]) for axis in order]
+        return distances.view(shape).permute([order.index(axis) for axis in range(x.ndim)])
+
+    def gather(self, side: int, terms: Tensor, factor: Tensor | None = None) -> Tensor:
+        """Sum `terms`, times `factor` if given, to the shape of x (side 0) or y (side 1)."""
+        axes = [axis for axis, size in enumerate(self.shapes[side]) if size == 1]
+        return total(terms, axes) if factor is None else contract(terms, factor, axes)

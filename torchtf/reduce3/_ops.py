@@ -1,0 +1,53 @@
+"""The registered op behind every reduce3 function, and its derivatives. csrc/reduce3_args.h describes both."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchtf._native import define
+from torchtf.reduce3 import _pytorch
+from torchtf.reduce3._formulas import EUCLIDEAN
+
+
+def _save_operands(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    # Only the Euclidean gradient is cheaper given the result. Any other result may be changed in place.
+    ctx.save_for_backward(inputs[0], inputs[1], output if inputs[2] == EUCLIDEAN else None)
+    ctx.options = inputs[2:5]
+
+
+def _first_derivatives(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    for_x, for_y = ctx.needs_input_grad[:2]
+    grad_x, grad_y = _backward(grad, *ctx.saved_tensors, *ctx.options, for_x, for_y)
+    return grad_x if for_x else None, grad_y if for_y else None, None, None, None, None, None
+
+
+def _save_gradient_operands(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.save_for_backward(*inputs[:3])
+    ctx.options = inputs[4:]
+
+
+def _second_derivatives(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+    def gradients(grad: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
+        return _pytorch.gradients_whole(grad, x, y, None, *ctx.options)
+
+    return *torch.func.vjp(gradients, *ctx.saved_tensors)[1](grads), *[None] * 6
+
+
+reduce3 = define(
+    "reduce3(Tensor x, Tensor y, int op, int axes, bool keepdims, bool wide, float eps) -> Tensor",
+    _pytorch.result_whole,
+    fallback=_pytorch.result_in_blocks,
+    fake=_pytorch.empty_result,
+    setup=_save_operands,
+    backward=_first_derivatives,
+)
+_backward = define(
+    "reduce3_backward(Tensor grad, Tensor x, Tensor y, Tensor? result, int op, int axes, bool keepdims, "
+    "bool for_x, bool for_y) -> (Tensor, Tensor)",
+    _pytorch.gradients_whole,
+    fallback=_pytorch.gradients_in_blocks,
+    fake=_pytorch.empty_gradients,
+    setup=_save_gradient_operands,
+    backward=_second_derivatives,
+)
