@@ -73,7 +73,7 @@ struct Manhattan : Defaults {
 };
 
 struct Euclidean : Defaults {
-  static constexpr int kWeights = 1;
+  static constexpr int kWeights = 2;
   static constexpr bool kCompares = true, kWeighsSums = true, kSquares = true;
   template <class V>
   static TORCHTF_REDUCE3_FN void step(V* sums, Pair<V> p, double) { sums[0] += p.gap * p.gap; }
@@ -82,10 +82,11 @@ struct Euclidean : Defaults {
   static TORCHTF_REDUCE3_FN V result(const V* sums, double) { return Math<V>::sqrt(sums[0]); }
   template <class V>
   static TORCHTF_REDUCE3_FN void weigh(const V* sums, V grad, V* w) {
-    w[0] = sums[0] == 0 ? V{} : grad / Math<V>::sqrt(sums[0]);
+    w[0] = sums[0] == 0 ? V{} : grad;
+    w[1] = sums[0] == 0 ? V{} : 1 / Math<V>::sqrt(sums[0]);
   }
   template <class V>
-  static TORCHTF_REDUCE3_FN V grad_x(Pair<V> p, const V* w) { return w[0] * p.gap; }
+  static TORCHTF_REDUCE3_FN V grad_x(Pair<V> p, const V* w) { return w[0] * (w[1] * p.gap); }
   template <class V>
   static TORCHTF_REDUCE3_FN V grad_y(Pair<V> p, const V* w) { return -grad_x(p, w); }
 };

@@ -37,6 +37,7 @@ from torchtf import (
     nn,
     random,
     raw_ops,
+    reduce3,
 )
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf._native.report import native_route
@@ -208,6 +209,7 @@ __all__ = [
     "rank",
     "raw_ops",
     "realdiv",
+    "reduce3",
     "reduce_all",
     "reduce_any",
     "reduce_logsumexp",

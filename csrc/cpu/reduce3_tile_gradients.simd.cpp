@@ -30,9 +30,9 @@ void tile(const T* x, const T* y, const T* weights, int64_t count, double* total
     for (int w = 0; w < W; ++w) other[w] = load<T>(y + j * width + w * L);
 #pragma GCC unroll 6
     for (int r = 0; r < kTileRows; ++r) {
-      const Vec<T> weight = splat(weights[r * kSlab + j]);
+      const Vec<T> weight[] = {splat(weights[r * kSlab + j]), splat(T(1))};
 #pragma GCC unroll 2
-      for (int w = 0; w < W; ++w) sums[r][w] += F::grad_x(pair_of(own[r][w], other[w]), &weight);
+      for (int w = 0; w < W; ++w) sums[r][w] += F::grad_x(pair_of(own[r][w], other[w]), weight);
     }
   } while (++j < count);
   alignas(64) T spilled[kTileRows * W * L];

@@ -45,7 +45,7 @@ def manhattan_distance(
 ) -> Tensor:
     """The sum of `abs(x - y)` over each sub-tensor. The gradient is 0 at ties.
 
-    `[N, D]` and `[N, D]` with `axis=1` give `[N]`. Unlike `torch.cdist(p=1)`, it takes any axes, and integers.
+    `[N, D]` and `[N, D]` with `axis=1` give `[N]`. Unlike `torch.cdist(p=1)`, it takes any axes and dtype.
 
     >>> tf.reduce3.manhattan_distance([[1.0, 2.0], [3.0, 4.0]], [1.0, 0.0], axis=1)
     tensor([2., 6.])

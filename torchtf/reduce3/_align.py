@@ -50,8 +50,8 @@ def align(name: str, x: Tensor, y: Tensor, axis: IntsLike | None) -> tuple[Tenso
     for m, n in zip(x.shape, y.shape, strict=True):
         if m != 1 and n != 1 and m != n:
             raise InvalidArgumentError(
-                f"{name}: x and y must have equal shapes, or one that of a sub-tensor of the other along axis "
-                f"{axes}, or shapes that broadcast, but have {tuple(x_shape)} and {tuple(y_shape)}; "
+                f"{name}: x and y must have equal shapes, or one that of a sub-tensor of the other along "
+                f"axis {axes}, or shapes that broadcast, but have {tuple(x_shape)} and {tuple(y_shape)}; "
                 "all_distances=True compares every sub-tensor of x with every one of y"
             )
     return x, y, mask
@@ -67,7 +67,8 @@ def pair_axes(name: str, x: Tensor, y: Tensor, axis: IntsLike | None) -> tuple[l
     if _sub_shape(x, x_axes) != _sub_shape(y, y_axes):
         raise InvalidArgumentError(
             f"{name}: with all_distances=True the sub-tensors of x and y must have one shape, but along axis "
-            f"{axes} x {tuple(x.shape)} has {_sub_shape(x, x_axes)} and y {tuple(y.shape)} has {_sub_shape(y, y_axes)}"
+            f"{axes} x {tuple(x.shape)} has {_sub_shape(x, x_axes)} "
+            f"and y {tuple(y.shape)} has {_sub_shape(y, y_axes)}"
         )
     return x_axes, y_axes
 
@@ -77,8 +78,4 @@ def as_rows(x: Tensor, axes: Sequence[int]) -> Tensor:
     if x.ndim == 2 and len(axes) == 1:
         return x if axes[0] else x.t()
     kept = [axis for axis in range(x.ndim) if axis not in axes]
-    return (
-        x.permute(*kept, *axes).reshape(math.prod(_sub_shape(x, kept)), math.prod(_sub_shape(x, axes)))
-        if x.ndim
-        else x.view(1, 1)
-    )
+    return x.permute([*kept, *axes]).reshape(math.prod(_sub_shape(x, kept)), math.prod(_sub_shape(x, axes)))

@@ -1,8 +1,8 @@
 """Two tensors that broadcast, and the accurate primitives that the formulas are built from."""
 
+import functools
 import math
-import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -28,16 +28,33 @@ def total(terms: Tensor, axes: Sequence[int]) -> Tensor:
     return terms.sum(axes, keepdim=True) if axes else terms
 
 
+def _by_matrices(
+    pairs: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor, axes: Sequence[int]
+) -> Tensor:
+    """Reduce `axes` by a function from `[B, N, D]` and `[B, M, D]` to `[B, N, M]`."""
+    kept = [axis for axis in range(a.ndim) if axis not in axes]
+    batch = [axis for axis in kept if a.shape[axis] == b.shape[axis]]
+    rows = [axis for axis in kept if axis not in batch and b.shape[axis] == 1]
+    order = [*batch, *rows, *[axis for axis in kept if axis not in batch + rows], *axes]
+
+    def matrices(t: Tensor) -> Tensor:
+        sizes = [t.shape[axis] for axis in order]
+        groups = sizes[: len(batch)], sizes[len(batch) : len(kept)], sizes[len(kept) :]
+        return t.permute(order).reshape([math.prod(group) for group in groups])
+
+    shape = [1 if axis in axes else (a if axis in rows else b).shape[axis] for axis in order]
+    return (
+        pairs(matrices(a), matrices(b)).reshape(shape).permute([order.index(axis) for axis in range(a.ndim)])
+    )
+
+
 def contract(a: Tensor, b: Tensor, axes: Sequence[int]) -> Tensor:
     """`total(a * b, axes)`, by a matrix product where that saves storing the terms."""
     if a.dtype is not torch.float64 or not crosses(a.shape, b.shape):
         return total(a * b, axes)
-    labels = string.ascii_letters[: a.ndim]
-    kept = "".join([label for axis, label in enumerate(labels) if axis not in axes])
-    result = torch.einsum(f"{labels},{labels}->{kept}", a, b)
-    for axis in axes:
-        result = result.unsqueeze(axis)
-    return result
+    a = total(a, [axis for axis in axes if b.shape[axis] == 1 and a.shape[axis] != 1])
+    b = total(b, [axis for axis in axes if a.shape[axis] == 1 and b.shape[axis] != 1])
+    return _by_matrices(lambda rows, columns: rows.bmm(columns.transpose(1, 2)), a, b, axes)
 
 
 class Operands:
@@ -80,20 +97,8 @@ class Operands:
 
     def cdist(self, p: int) -> Tensor:
         """The p-norm of `gap` over the reduced axes."""
-        x, y = self.widened()
-        kept = [axis for axis in range(x.ndim) if axis not in self.axes]
-        batch = [axis for axis in kept if x.shape[axis] == y.shape[axis]]
-        rows = [axis for axis in kept if axis not in batch and y.shape[axis] == 1]
-        order = [*batch, *rows, *(axis for axis in kept if axis not in batch + rows), *self.axes]
-
-        def matrices(t: Tensor) -> Tensor:
-            sizes = [t.shape[axis] for axis in order]
-            groups = sizes[: len(batch)], sizes[len(batch) : len(kept)], sizes[len(kept) :]
-            return t.permute(order).reshape([math.prod(group) for group in groups])
-
-        distances = torch.cdist(matrices(x), matrices(y), p, compute_mode="donot_use_mm_for_euclid_dist")
-        shape = [1 if axis in self.axes else max(x.shape[axis], y.shape[axis]) for axis in order]
-        return distances.view(shape).permute([order.index(axis) for axis in range(x.ndim)])
+        exact = functools.partial(torch.cdist, p=p, compute_mode="donot_use_mm_for_euclid_dist")
+        return _by_matrices(exact, *self.widened(), self.axes)
 
     def gather(self, side: int, terms: Tensor, factor: Tensor | None = None) -> Tensor:
         """Sum `terms`, times `factor` if given, to the shape of x (side 0) or y (side 1)."""

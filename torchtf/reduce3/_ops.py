@@ -1,4 +1,4 @@
-"""The registered op behind every reduce3 function, and its derivatives. csrc/reduce3_args.h describes both."""
+"""The registered op behind every reduce3 function, and its derivatives. See csrc/reduce3_args.h."""
 
 from typing import Any
 

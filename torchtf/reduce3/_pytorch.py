@@ -43,9 +43,9 @@ def _check(x: Tensor, y: Tensor, op: int, mask: int) -> None:
     fits = fits and all(m == n or 1 in (m, n) for m, n in zip(x.shape, y.shape, strict=True))
     if not (fits and 0 <= op < len(FORMULAS) and 0 <= mask < 1 << x.ndim and x.device == y.device):
         raise InvalidArgumentError(
-            f"reduce3: expected real x and y of one dtype, device and rank (at most {MAX_RANK}) that broadcast, "
-            f"op in [0, {len(FORMULAS)}) and a mask of their axes, but got x {x.dtype} {tuple(x.shape)}, "
-            f"y {y.dtype} {tuple(y.shape)}, op = {op} and axes = {mask}"
+            f"reduce3: expected real x and y of one dtype, device and rank (at most {MAX_RANK}) that "
+            f"broadcast, op in [0, {len(FORMULAS)}) and a mask of their axes, but got x {x.dtype} "
+            f"{tuple(x.shape)}, y {y.dtype} {tuple(y.shape)}, op = {op} and axes = {mask}"
         )
 
 
@@ -98,7 +98,7 @@ class _Blocks:
         )
 
     def scales(self, group: Index) -> Tensors:
-        if self.x.dtype is not work_dtype(self.x) and self.x.device.type != "mps" or self.count == 0:
+        if self.count == 0 or (self.x.dtype is not torch.float64 and work_dtype(self.x) is torch.float64):
             return ()
         peaks: Tensors = ()
         for _, operands in self.blocks(group):
@@ -119,7 +119,7 @@ class _Blocks:
         return self.formula.result(self.sums(group, scales, eps), scales, self.count)
 
     def gradients(self, grad: Tensor, sides: Sequence[int]) -> Iterator[tuple[int, Index, Tensor]]:
-        """For each block and each of `sides`: that side, where the block is, and its share of the gradient."""
+        """For each block and each of `sides`: that side, the block, and its share of the gradient."""
         grad = grad.reshape([1 if axis in self.axes else size for axis, size in enumerate(self.shape)])
         for group in self.groups():
             scales = self.scales(group)

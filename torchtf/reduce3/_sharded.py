@@ -28,8 +28,8 @@ def all_pairs(
     count = math.prod(x.shape[axis] for axis in kept)
     if kept and count != x.shape[kept[0]] and x.shape[kept[0]] % shards:
         raise InvalidArgumentError(
-            f"{name}: x {tuple(x.shape)} has several kept axes, so its {shards} shards of axis {kept[0]} must be of "
-            "one size to be shards of the result's rows; flatten those axes before sharding"
+            f"{name}: x {tuple(x.shape)} has several kept axes, so its {shards} shards of axis {kept[0]} "
+            "must be of one size to be shards of the result's rows; flatten those axes before sharding"
         )
     rows = rows.redistribute(placements=[Shard(kept[0]) if each else Replicate() for each in split])
     # Each process finds only its own rows' share of the gradient of y.
