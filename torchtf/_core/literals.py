@@ -11,7 +11,7 @@ from torch.compiler import is_compiling
 from torchtf._core.devices import DeviceLike, from_host
 from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf._core.errors import InvalidArgumentError
-from torchtf._core.tracing import known
+from torchtf._core.tracing import same_shape
 
 MAX_NESTING = 64
 MAX_LIST_ELEMENTS = 2**31
@@ -49,16 +49,20 @@ def flatten(op: str, arg: str, value: Any) -> tuple[list[Any], tuple[int, ...]]:
         first = first[0] if len(first) else None
     if math.prod([size for size in sizes if size]) > MAX_LIST_ELEMENTS:
         raise ValueError(f"{op}: {arg} is a list of shape {tuple(sizes)}, above the limit of 2^31 elements")
-    shape = (*sizes, *getattr(first, "shape", ()))
+    shape = (*sizes, *_own_shape(first))
     leaves: list[Any] = []
     _collect(op, arg, value, shape, leaves)
     return leaves, shape
 
 
+def _own_shape(leaf: Any) -> tuple[int, ...]:
+    return () if type(leaf) in NUMBERS else tuple(getattr(leaf, "shape", ()))
+
+
 def _collect(op: str, arg: str, value: Any, shape: tuple[int, ...], leaves: list[Any]) -> None:
     if not isinstance(value, SEQUENCES):
-        own = tuple(getattr(value, "shape", ()))
-        if len(own) != len(shape) or any(known(a != b) for a, b in zip(own, shape, strict=True)):
+        own = _own_shape(value)
+        if not same_shape(own, shape):
             raise InvalidArgumentError(f"{op}: {arg} is ragged: it has items of shapes {shape} and {own}")
         leaves.append(value)
     elif not shape or len(value) != shape[0]:

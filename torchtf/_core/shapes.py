@@ -12,6 +12,7 @@ from torchtf._core.convert import to_tensor
 from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
 from torchtf._core.tracing import known
+from torchtf._core.tracing import same_shape as same_shape
 
 IntLike: TypeAlias = SupportsIndex | Tensor
 IntsLike: TypeAlias = IntLike | Sequence[Any] | np.ndarray
@@ -95,13 +96,6 @@ def broadcast_shape(op: str, /, **shapes: Sequence[int]) -> list[int]:
                 shown = " and ".join(f"{arg} {tuple(each)}" for arg, each in shapes.items())
                 raise InvalidArgumentError(f"{op}: the shapes of {shown} do not broadcast")
     return result
-
-
-def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
-    """Whether two shapes agree, as far as tracing can tell."""
-    if is_compiling():
-        return len(a) == len(b) and not any(known(m != n) for m, n in zip(a, b, strict=True))
-    return a == b
 
 
 def to_pairs(op: str, arg: str, value: Any, count: int) -> list[list[int]]:

@@ -26,3 +26,10 @@ def readable(x: torch.Tensor) -> bool:
         and not isinstance(x, torch._subclasses.FakeTensor)
         and not torch._C._are_functorch_transforms_active()
     )
+
+
+def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Whether two shapes agree, as far as tracing can tell."""
+    if is_compiling():
+        return len(a) == len(b) and not any(known(m != n) for m, n in zip(a, b, strict=True))
+    return a == b
