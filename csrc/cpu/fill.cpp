@@ -6,32 +6,10 @@
 namespace torchtf::array {
 namespace {
 
-// The allocator takes a block this large fresh from the system, which zeroes each page on first touch.
-// Asking for such pages outright makes that certain, and saves writing the zeros a second time.
-bool zero_by_paging([[maybe_unused]] char* data, [[maybe_unused]] int64_t bytes) {
-#if defined(__linux__)
-  constexpr int64_t kPage = 4096, kAlign = 1 << 16;
-  if (bytes < (32 << 20)) return false;
-  const int64_t head = -reinterpret_cast<uintptr_t>(data) % kAlign, body = (bytes - head) / kAlign * kAlign;
-  volatile char* pages = data + head;
-  pages[0] = 1;  // An emulator may report success and do nothing.
-  if (madvise(data + head, body, MADV_DONTNEED) != 0 || pages[0] != 0) return false;
-  std::memset(data, 0, head);
-  std::memset(data + head + body, 0, bytes - head - body);
-  parallel_for(0, body / kPage, 1, [=](int64_t first, int64_t last) {
-    for (int64_t page = first; page < last; ++page) pages[page * kPage] = 0;
-  });
-  return true;
-#else
-  return false;
-#endif
-}
-
 void fill_with(const Tensor& out, const Tensor& value) {
   const Pattern pattern(value.const_data_ptr(), value.element_size());
   char* data = output_data<char>(out);
   const int64_t bytes = out.numel() * out.element_size(), block = Pattern::kSize;
-  if (pattern.zero && zero_by_paging(data, bytes)) return;
   parallel_for(0, (bytes + block - 1) / block, grain_for(block), [&](int64_t first, int64_t last) {
     pattern.fill(data + first * block, std::min(bytes, last * block) - first * block);
   });

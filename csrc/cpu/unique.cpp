@@ -21,10 +21,12 @@ struct Slots {
 // Open addressing, at most a quarter full while it fits the cache and half full after that.
 template <class Key>
 class HashTable {
+#pragma pack(push, 4)
   struct Slot {
     Key key;
     int32_t id;
   };
+#pragma pack(pop)
   int bits_ = 8;
   Slots<Slot> slots_{int64_t{1} << bits_};
 
@@ -43,11 +45,15 @@ class HashTable {
     return slots_.data[at].id;
   }
 
-  void grow_for(int64_t count) {
+  // `count` keys have turned up in the first `seen` of `total` elements.
+  void grow_for(int64_t count, int64_t seen, int64_t total) {
     const int64_t capacity = int64_t{1} << bits_;
     if (count * (bits_ < 17 ? 4 : 2) <= capacity) return;
     const Slots<Slot> old = slots_;
-    slots_ = Slots<Slot>(int64_t{1} << (bits_ += bits_ < 24 ? 2 : 1));
+    // Moving a large table is dear, so it grows at once to what the rate so far calls for.
+    const int64_t expected = bits_ < 16 ? 0 : count * total / seen;
+    for (bits_ += bits_ < 16 ? 2 : 1; (int64_t{1} << bits_) < 2 * expected;) ++bits_;
+    slots_ = Slots<Slot>(int64_t{1} << bits_);
     for (int64_t at = 0; at < capacity; ++at) {
       if (old.data[at].id != 0) (*this)[old.data[at].key] = old.data[at].id;
     }
@@ -59,7 +65,7 @@ class HashTable {
 template <class Key>
 int32_t number_by_hash(const Key* x, int32_t n, Key infinity, int32_t* ids, int32_t* first) {
   constexpr Key kMagnitude = Key(~Key{0}) >> 1;
-  constexpr int32_t kAhead = 16;
+  constexpr int32_t kAhead = 24;
   HashTable<Key> table;
   int32_t count = 0;
   for (int32_t i = 0; i < n; ++i) {
@@ -72,7 +78,7 @@ int32_t number_by_hash(const Key* x, int32_t n, Key infinity, int32_t* ids, int3
     } else {
       first[count] = i;
       ids[i] = count;
-      table.grow_for(id = ++count);
+      table.grow_for(id = ++count, i + 1, n);
     }
   }
   return count;
