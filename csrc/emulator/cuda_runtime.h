@@ -3,9 +3,13 @@
 // or the memory model of a GPU.
 #pragma once
 
+#include <math.h>
+
 #include <cstdint>
 #include <cstring>
 #include <functional>
+// It spells an attribute `__noinline__`, so it must come before that macro.
+#include <memory>
 
 #define TORCHTF_KERNELS(key, m) STABLE_TORCH_LIBRARY_IMPL(torchtf_emulated, CPU, m)
 
@@ -15,6 +19,7 @@
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __forceinline__ inline
+#define __noinline__
 // Blocks run one after another.
 #define __shared__ static
 
@@ -54,7 +59,8 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   return emulator::run(*config, [&] { kernel(args...); });
 }
 
-void __syncthreads();
+int __syncthreads_or(int predicate);
+inline void __syncthreads() { __syncthreads_or(0); }
 
 // For the full mask only.
 template <class T>

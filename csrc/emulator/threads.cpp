@@ -10,6 +10,7 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <utility>
 
 dim3 gridDim, blockIdx, threadIdx;
 
@@ -31,6 +32,7 @@ struct Fiber {
 
 Fiber fibers[kMaxThreads];
 jmp_buf scheduler;
+bool voted, elected;
 const std::function<void()>* body;
 
 void pause(Stop stop) {
@@ -81,6 +83,7 @@ bool run_block(unsigned threads) {
       if (!run_warp(blockIdx.x % 2 ? threads - kWarp - first : first)) return false;
     }
     if (!agree(fibers, threads)) return false;
+    elected = std::exchange(voted, false);
   } while (fibers[0].stop == Stop::barrier);
   return true;
 }
@@ -110,7 +113,11 @@ uint64_t shuffle(uint64_t bits, unsigned lane) {
 
 }  // namespace emulator
 
-void __syncthreads() { emulator::pause(emulator::Stop::barrier); }
+int __syncthreads_or(int predicate) {
+  emulator::voted |= predicate != 0;
+  emulator::pause(emulator::Stop::barrier);
+  return emulator::elected;
+}
 
 // A CPU build of torch lacks these.
 AOTITorchError aoti_torch_create_cuda_guard(int32_t, CUDAGuardHandle*) { return 0; }
