@@ -12,6 +12,7 @@ from torchtf._core.dtypes import DTypeLike, as_dtype_of, as_signed, dtype_name, 
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._native import define
+from torchtf.ops.math.unsigned import from_ordered, to_ordered
 
 _KERNEL_DTYPES = dtypes.FLOATING | dtypes.INDEX
 _ORDERED = dtypes.REAL | {torch.bool}
@@ -145,14 +146,8 @@ def _operands(op: str, inputs: Sequence[TensorLike], allowed: Collection[torch.d
     return tensors
 
 
-def _flip_sign_bit(tensor: Tensor) -> Tensor:
-    """Maps unsigned integers, which torch cannot compare, to signed ones in the same order, and back."""
-    signed = as_signed(tensor)
-    return signed ^ torch.iinfo(signed.dtype).min
-
-
 def _comparable(tensors: list[Tensor]) -> list[Tensor]:
-    return [_flip_sign_bit(x) for x in tensors] if tensors[0].dtype in dtypes.SIGNED_TWIN else tensors
+    return [to_ordered(x) for x in tensors] if tensors[0].dtype in dtypes.SIGNED_TWIN else tensors
 
 
 @export("mergeadd")
@@ -193,9 +188,7 @@ def mergemax(inputs: Sequence[TensorLike]) -> Tensor:
     tensor([3., 5.])
     """
     tensors = _operands("mergemax", inputs, _ORDERED)
-    if tensors[0].dtype in dtypes.SIGNED_TWIN:
-        return as_dtype_of(_flip_sign_bit(_mergemax(_comparable(tensors))), tensors[0])
-    return _mergemax(tensors)
+    return from_ordered(_mergemax(_comparable(tensors)), tensors[0])
 
 
 @export("mergemaxindex")

@@ -29,6 +29,15 @@ __host__ __device__ inline bool is_aligned(const void* pointer) {
   return reinterpret_cast<uintptr_t>(pointer) % kPackBytes == 0;
 }
 
+// Calls use(Word{}) with the widest word, of up to 16 bytes, whose size divides `bytes`.
+template <class Use>
+void with_word(uint64_t bytes, const Use& use) {
+  if (bytes % 16 == 0) return use(Pack<uint64_t>{});
+  if (bytes % 8 == 0) return use(uint64_t{});
+  if (bytes % 4 == 0) return use(uint32_t{});
+  bytes % 2 == 0 ? use(uint16_t{}) : use(uint8_t{});
+}
+
 // With `Whole`, one aligned access. Without, the first `count` elements at any address, then zeros.
 template <bool Whole, int N, class T>
 TORCHTF_DEVICE Pack<T, N> load(const T* from, int64_t count) {

@@ -217,7 +217,8 @@ bool gradient_by_tiles(const Launcher& launch, const Job& whole, Operand gradien
   const Dim columns = take_longest(job.problem.kept, kResult, gradient);
   bool ran = false;
   visit_gradient(job.problem.op, [&]<class F>(F) {
-    ran = (gradient == kGradX ? run<PairShares<F, kGradX>> : run<PairShares<F, kGradY>>)(launch, job, rows, columns, like);
+    ran = gradient == kGradX ? run<PairShares<F, kGradX>>(launch, job, rows, columns, like)
+                             : run<PairShares<F, kGradY>>(launch, job, rows, columns, like);
   });
   return ran;
 }

@@ -25,7 +25,7 @@
 
 struct dim3 {
   unsigned x;
-  explicit constexpr dim3(unsigned x = 1) : x(x) {}
+  constexpr dim3(unsigned x = 1) : x(x) {}
 };
 extern dim3 gridDim, blockIdx, threadIdx;
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -13,10 +14,13 @@ from torchtf._native.naming import binary_name
 
 ROOT = Path(__file__).parents[2]
 CSRC, TORCH = ROOT / "csrc", Path(torch.__file__).parent
-NAMES = ["mergeadd", "mergeavg", "mergemax", "mergemaxindex", "mergemax_backward", "reduce3", "reduce3_backward"]
+SOURCES = [path for path in sorted(CSRC.glob("cuda/*.cu")) if path.name != "probe.cu"]
+NAMES = [name for path in SOURCES for name in re.findall(r'm\.impl\("(\w+)"', path.read_text())]
 # A GPU faults on a misaligned access, and the host must too.
 FLAGS = "-std=c++20 -shared -fPIC -fvisibility=hidden -fsanitize=alignment -fsanitize-undefined-trap-on-error"
-FLAGS += " -DUSE_CUDA -DTORCH_TARGET_VERSION=0x020a000000000000 " + os.environ.get("CXXFLAGS", "")
+FLAGS += " -include cuda_runtime.h -DUSE_CUDA -DTORCH_TARGET_VERSION=0x020a000000000000 " + os.environ.get(
+    "CXXFLAGS", ""
+)
 
 _schemas = torch.library.Library("torchtf_emulated", "FRAGMENT")
 
@@ -28,8 +32,7 @@ def build():
     with FileLock(binary.parent / "emulated.lock"):
         if not binary.exists():
             # As one unit, the sources parse torch's headers once.
-            sources = [path for path in sorted(CSRC.glob("cuda/*.cu")) if path.name != "probe.cu"]
-            unit = "".join(f'#include "{path}"\n' for path in sources)
+            unit = "".join(f'#include "{path}"\n' for path in SOURCES)
             paths = [f"-I{CSRC / 'emulator'}", f"-I{CSRC}", f"-I{TORCH / 'include'}", f"-L{TORCH / 'lib'}"]
             inputs = [str(CSRC / "emulator/threads.cpp"), "-xc++", "-", "-ltorch_cpu"]
             command = [*shlex.split(os.environ.get("CXX", "c++")), *shlex.split(FLAGS), *paths, *inputs]

@@ -46,7 +46,12 @@ def problems(draw):
         own = [size if draw(st.integers(0, 3)) else 1 for size in shape]
         operands.append(LAYOUTS[draw(st.sampled_from(list(LAYOUTS)))](sample(own, dtype, seed)))
     axes = [axis for axis in range(len(shape)) if draw(st.booleans())]
-    return *operands, axes, draw(st.booleans()), draw(st.sampled_from([(True, True), (True, False), (False, True)]))
+    return (
+        *operands,
+        axes,
+        draw(st.booleans()),
+        draw(st.sampled_from([(True, True), (True, False), (False, True)])),
+    )
 
 
 @settings(max_examples=250)
@@ -124,7 +129,9 @@ def test_nan_and_infinity_stay_in_their_own_cells(kernel, pairs, op):
 
 
 @pytest.mark.parametrize("pairs", [False, True])
-@pytest.mark.parametrize("name", ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"])
+@pytest.mark.parametrize(
+    "name", ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
+)
 def test_integers(kernel, pairs, name):
     bits = torch.randint(2 if name == "bool" else 256, (17, 40), dtype=torch.uint8)
     near = bits.clone()
@@ -140,5 +147,12 @@ def test_offsets_past_32_bits(kernel, axes):
     # Only the touched pages of this buffer ever get memory.
     far = torch.empty(2**31 + 2**28, dtype=torch.int8).as_strided((16, 1, 5), (2**27 + 2**24, 0, 1))
     far.copy_(torch.randint(100, far.shape))
-    args = torch.randint(100, (1, 16, 5), dtype=torch.int8), MANHATTAN, sum(1 << i for i in axes), False, False, 0.0
+    args = (
+        torch.randint(100, (1, 16, 5), dtype=torch.int8),
+        MANHATTAN,
+        sum(1 << i for i in axes),
+        False,
+        False,
+        0.0,
+    )
     assert torch.equal(kernel("reduce3", far, *args), CPU.reduce3(far.contiguous(), *args))
