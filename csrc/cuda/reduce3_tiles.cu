@@ -40,7 +40,7 @@ TORCHTF_KERNEL tiles_kernel(const __grid_constant__ Job job, const __grid_consta
     const auto cells_in_row = [&](int i) { return my_rows * kQuad + i < rows ? columns - my_columns * kQuad : 0; };
 
     Quad<T> own[kQuad];
-    T sums[kQuad][kQuad][n] = {}, totals[kQuad][kQuad] = {};
+    T sums[kQuad][kQuad][n] = {}, totals[kQuad][kQuad][n] = {};
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
       own[i] = Work::template own<T>(job, mine.moved(tiling.rows, i), tiling.columns, cells_in_row(i));
@@ -76,8 +76,9 @@ TORCHTF_KERNEL tiles_kernel(const __grid_constant__ Job job, const __grid_consta
       if constexpr (narrow) {
         // Kahan's step: what the total could not take stays behind, and starts the next stage's sum.
 #pragma unroll
-        for (int c = 0; c < kQuad * kQuad; ++c) {
-          T &sum = sums[c / kQuad][c % kQuad][0], &total = totals[c / kQuad][c % kQuad];
+        for (int c = 0; c < kQuad * kQuad * n; ++c) {
+          const int i = c / n / kQuad, j = c / n % kQuad;
+          T &sum = sums[i][j][c % n], &total = totals[i][j][c % n];
           const T next = total + sum;
           sum -= next - total;
           total = next;
@@ -90,12 +91,12 @@ TORCHTF_KERNEL tiles_kernel(const __grid_constant__ Job job, const __grid_consta
 #pragma unroll
     for (int c = 0; c < kQuad * kQuad * n; ++c) {
       const int i = c / n / kQuad, j = c / n % kQuad;
-      finished[c / n][c % n] = narrow ? totals[i][j] : sums[i][j][c % n];
+      finished[c / n][c % n] = narrow ? totals[i][j][c % n] : sums[i][j][c % n];
     }
 #pragma unroll 1
     for (int c = 0; c < kQuad * kQuad; ++c) {
       if (c % kQuad >= cells_in_row(c / kQuad)) continue;
-      doubtful |= !(fabs(finished[c][0]) >= Work::kLeastFloat && fabs(finished[c][0]) < 0x1p127);
+      for (const double sum : finished[c]) doubtful |= !(fabs(sum) >= Work::kLeastFloat && fabs(sum) < 0x1p127);
       Work::finish(job, mine.moved(tiling.rows, c / kQuad).moved(tiling.columns, c % kQuad), finished[c]);
     }
     if constexpr (narrow) {
@@ -110,7 +111,7 @@ template <class F>
 struct PairSums {
   static constexpr int kSums = F::kSums, kRowPlanes = 1;
   // Jaccard's sums can cancel, and the bound of Equals is a double.
-  static constexpr bool kTriesFloat = F::kSums == 1 && !std::is_same_v<F, Equals>;
+  static constexpr bool kTriesFloat = !std::is_same_v<F, Jaccard> && !std::is_same_v<F, Equals>;
   // A smaller sum of products may have lost terms to underflow.
   static constexpr double kLeastFloat = F::kSquares || std::is_same_v<F, Dot> ? 0x1p-80 : 0;
 
