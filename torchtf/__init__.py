@@ -77,10 +77,12 @@ from torchtf.ops.math.comparisons import (
     not_equal,
 )
 from torchtf.ops.math.complex_numbers import complex
+from torchtf.ops.math.counting import histogram_fixed_width
 from torchtf.ops.math.division import divide, realdiv, truediv, truncatediv, truncatemod
 from torchtf.ops.math.exponentials import exp, pow, sigmoid, sqrt, square
 from torchtf.ops.math.extrema import clip_by_value, maximum, minimum
 from torchtf.ops.math.ranges import linspace, range
+from torchtf.ops.math.ranking import argmax, argmin
 from torchtf.ops.math.reductions import (
     reduce_all,
     reduce_any,
@@ -90,7 +92,9 @@ from torchtf.ops.math.reductions import (
     reduce_prod,
     reduce_sum,
 )
+from torchtf.ops.math.scans import cumsum
 from torchtf.ops.math.signs import abs, floor, negative, round, sign
+from torchtf.ops.math.sorting import argsort, sort
 from torchtf.ops.math.statistics import reduce_logsumexp
 from torchtf.ops.math.trigonometry import (
     acos,
@@ -123,6 +127,9 @@ __all__ = [
     "acosh",
     "add",
     "add_n",
+    "argmax",
+    "argmin",
+    "argsort",
     "array_ops",
     "as_dtype",
     "asin",
@@ -149,6 +156,7 @@ __all__ = [
     "convert_to_tensor",
     "cos",
     "cosh",
+    "cumsum",
     "debugging",
     "divide",
     "double",
@@ -169,6 +177,7 @@ __all__ = [
     "greater",
     "greater_equal",
     "half",
+    "histogram_fixed_width",
     "identity",
     "identity_n",
     "int8",
@@ -234,6 +243,7 @@ __all__ = [
     "sinh",
     "size",
     "slice",
+    "sort",
     "split",
     "sqrt",
     "square",

@@ -19,6 +19,7 @@ from torchtf.ops.math.comparisons import (
     not_equal,
 )
 from torchtf.ops.math.complex_numbers import angle, conj, imag, real
+from torchtf.ops.math.counting import bincount, confusion_matrix
 from torchtf.ops.math.division import divide, floordiv, floormod, truediv
 from torchtf.ops.math.division import floormod as mod
 from torchtf.ops.math.exponentials import (
@@ -37,6 +38,7 @@ from torchtf.ops.math.exponentials import (
 )
 from torchtf.ops.math.extrema import maximum, minimum
 from torchtf.ops.math.no_nan import divide_no_nan, multiply_no_nan, reciprocal_no_nan, xdivy, xlog1py, xlogy
+from torchtf.ops.math.ranking import argmax, argmin, in_top_k, top_k
 from torchtf.ops.math.reductions import (
     count_nonzero,
     reduce_all,
@@ -47,19 +49,21 @@ from torchtf.ops.math.reductions import (
     reduce_prod,
     reduce_sum,
 )
-from torchtf.ops.math.signs import (
-    abs,
-    ceil,
-    floor,
-    is_finite,
-    is_inf,
-    is_nan,
-    negative,
-    nextafter,
-    rint,
-    round,
-    sign,
+from torchtf.ops.math.scans import cumprod, cumsum, cumulative_logsumexp
+from torchtf.ops.math.segments import (
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_prod,
+    segment_sum,
+    unsorted_segment_max,
+    unsorted_segment_mean,
+    unsorted_segment_min,
+    unsorted_segment_prod,
+    unsorted_segment_sqrt_n,
+    unsorted_segment_sum,
 )
+from torchtf.ops.math.signs import abs, ceil, floor, is_finite, is_inf, is_nan, negative, rint, round, sign
 from torchtf.ops.math.special import (
     bessel_i0,
     bessel_i0e,
@@ -96,6 +100,8 @@ __all__ = [
     "add",
     "add_n",
     "angle",
+    "argmax",
+    "argmin",
     "asin",
     "asinh",
     "atan",
@@ -105,11 +111,16 @@ __all__ = [
     "bessel_i0e",
     "bessel_i1",
     "bessel_i1e",
+    "bincount",
     "ceil",
+    "confusion_matrix",
     "conj",
     "cos",
     "cosh",
     "count_nonzero",
+    "cumprod",
+    "cumsum",
+    "cumulative_logsumexp",
     "digamma",
     "divide",
     "divide_no_nan",
@@ -125,6 +136,7 @@ __all__ = [
     "greater",
     "greater_equal",
     "imag",
+    "in_top_k",
     "is_finite",
     "is_inf",
     "is_nan",
@@ -146,7 +158,6 @@ __all__ = [
     "multiply_no_nan",
     "ndtri",
     "negative",
-    "nextafter",
     "not_equal",
     "pow",
     "real",
@@ -166,6 +177,11 @@ __all__ = [
     "round",
     "rsqrt",
     "scalar_mul",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
+    "segment_sum",
     "sigmoid",
     "sign",
     "sin",
@@ -178,7 +194,14 @@ __all__ = [
     "subtract",
     "tan",
     "tanh",
+    "top_k",
     "truediv",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sqrt_n",
+    "unsorted_segment_sum",
     "xdivy",
     "xlog1py",
     "xlogy",

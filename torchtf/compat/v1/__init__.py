@@ -88,6 +88,7 @@ from torchtf.ops.math.comparisons import (
     not_equal,
 )
 from torchtf.ops.math.complex_numbers import angle, complex, conj, imag, real
+from torchtf.ops.math.counting import histogram_fixed_width
 from torchtf.ops.math.division import (
     div,
     divide,
@@ -116,7 +117,22 @@ from torchtf.ops.math.extrema import clip_by_value, maximum, minimum
 from torchtf.ops.math.no_nan import divide_no_nan as div_no_nan
 from torchtf.ops.math.ranges import linspace, range
 from torchtf.ops.math.ranges import linspace as lin_space
+from torchtf.ops.math.scans import cumprod, cumsum
+from torchtf.ops.math.segments import (
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_prod,
+    segment_sum,
+    unsorted_segment_max,
+    unsorted_segment_mean,
+    unsorted_segment_min,
+    unsorted_segment_prod,
+    unsorted_segment_sqrt_n,
+    unsorted_segment_sum,
+)
 from torchtf.ops.math.signs import abs, ceil, floor, is_finite, is_inf, is_nan, negative, rint, round, sign
+from torchtf.ops.math.sorting import argsort, sort
 from torchtf.ops.math.special import digamma, erf, erfc, lgamma
 from torchtf.ops.math.trigonometry import (
     acos,
@@ -132,6 +148,21 @@ from torchtf.ops.math.trigonometry import (
     sinh,
     tan,
     tanh,
+)
+from torchtf.ops.math.v1 import (
+    argmax,
+    argmin,
+    bincount,
+    confusion_matrix,
+    count_nonzero,
+    reduce_all,
+    reduce_any,
+    reduce_logsumexp,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sum,
 )
 from torchtf.ops.one_hot import one_hot
 from torchtf.ops.padding import pad_v1 as pad
@@ -158,6 +189,9 @@ __all__ = [
     "add",
     "add_n",
     "angle",
+    "argmax",
+    "argmin",
+    "argsort",
     "as_dtype",
     "asin",
     "asinh",
@@ -165,6 +199,7 @@ __all__ = [
     "atan2",
     "atanh",
     "bfloat16",
+    "bincount",
     "bitcast",
     "bitwise",
     "bool",
@@ -181,11 +216,15 @@ __all__ = [
     "complex64",
     "complex128",
     "concat",
+    "confusion_matrix",
     "conj",
     "constant",
     "convert_to_tensor",
     "cos",
     "cosh",
+    "count_nonzero",
+    "cumprod",
+    "cumsum",
     "debugging",
     "digamma",
     "dimension_at_index",
@@ -215,6 +254,7 @@ __all__ = [
     "greater",
     "greater_equal",
     "half",
+    "histogram_fixed_width",
     "identity",
     "identity_n",
     "imag",
@@ -267,6 +307,14 @@ __all__ = [
     "real",
     "realdiv",
     "reciprocal",
+    "reduce_all",
+    "reduce_any",
+    "reduce_logsumexp",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
+    "reduce_sum",
     "repeat",
     "reshape",
     "reverse",
@@ -277,6 +325,11 @@ __all__ = [
     "rsqrt",
     "saturate_cast",
     "scalar_mul",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
+    "segment_sum",
     "set_random_seed",
     "shape",
     "shape_n",
@@ -286,6 +339,7 @@ __all__ = [
     "sinh",
     "size",
     "slice",
+    "sort",
     "split",
     "sqrt",
     "square",
@@ -313,6 +367,12 @@ __all__ = [
     "uint64",
     "unique",
     "unique_with_counts",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sqrt_n",
+    "unsorted_segment_sum",
     "unstack",
     "verify_tensor_all_finite",
     "where",

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.ops.math.exponentials import sigmoid, softplus
+from torchtf.ops.math.ranking import top_k
 from torchtf.ops.math.statistics import l2_normalize
 from torchtf.ops.math.trigonometry import tanh
+from torchtf.ops.math.v1 import in_top_k
 
-__all__ = ["l2_normalize", "sigmoid", "softplus", "tanh"]
+__all__ = ["in_top_k", "l2_normalize", "sigmoid", "softplus", "tanh", "top_k"]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

@@ -23,11 +23,11 @@ def _quotient_unless(zero: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 def _divide(x: Tensor, y: Tensor) -> Tensor:
-    return _quotient_unless(y.logical_not(), as_quotient(x), as_quotient(y))
+    return _quotient_unless(~y.bool(), as_quotient(x), as_quotient(y))
 
 
 def _xdivy(x: Tensor, y: Tensor) -> Tensor:
-    return _quotient_unless(x.logical_not(), x, y)
+    return _quotient_unless(~x.bool(), x, y)
 
 
 def _with_partials(name: str, value: Kernel, by_x: Partial, by_y: Partial) -> Kernel:
@@ -55,19 +55,19 @@ def _with_partials(name: str, value: Kernel, by_x: Partial, by_y: Partial) -> Ke
 
 _multiply: Kernel = _with_partials(
     "multiply_no_nan",
-    lambda x, y: (x * y).masked_fill_(y.logical_not(), 0),
+    lambda x, y: (x * y).masked_fill_(~y.bool(), 0),
     lambda change, x, y: _multiply(change, y),
     lambda change, x, y: _multiply(x, change),
 )
 _xlogy = _with_partials(
     "xlogy",
-    lambda x, y: (x * y.log()).masked_fill_(x.logical_not(), 0),
+    lambda x, y: (x * y.log()).masked_fill_(~x.bool(), 0),
     lambda change, x, y: change * y.log(),
     lambda change, x, y: change * _xdivy(x, y),
 )
 _xlog1py = _with_partials(
     "xlog1py",
-    lambda x, y: (x * y.log1p()).masked_fill_(x.logical_not(), 0),
+    lambda x, y: (x * y.log1p()).masked_fill_(~x.bool(), 0),
     lambda change, x, y: change * y.log1p(),
     lambda change, x, y: change * _xdivy(x, y + 1),
 )

@@ -30,6 +30,13 @@ def operand(op: str, x: TensorLike, allowed: Collection[torch.dtype], arg: str =
     return x
 
 
+def indices_operand(op: str, arg: str, value: TensorLike, allowed: Collection[torch.dtype]) -> Tensor:
+    """Return ids as a tensor with one of the `allowed` dtypes. An empty list counts as integers."""
+    if isinstance(value, (list, tuple)) and not value:
+        return to_tensor(op, arg, value, torch.int32)
+    return operand(op, value, allowed, arg)
+
+
 def _fits(number: object, dtype: torch.dtype) -> bool:
     """Whether `number` is a Python number that needs none of the converter's checks to take `dtype`."""
     if type(number) is float:

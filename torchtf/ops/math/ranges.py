@@ -10,7 +10,6 @@ from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.devices import DeviceLike, common_device
 from torchtf._core.dtypes import (
     FLOATING,
-    HALF,
     NUMERIC,
     SIGNED_TWIN,
     DTypeLike,
@@ -74,8 +73,7 @@ def _float_range(start: float, limit: float, delta: float, dtype: torch.dtype, d
         raise InvalidArgumentError(
             f"range: from {start} to {limit} by {delta} is not a finite, storable range"
         )
-    wide = torch.float32 if dtype in HALF else dtype
-    return torch.arange(math.ceil(steps), dtype=wide, device=device).mul_(delta).add_(start).to(dtype)
+    return torch.arange(math.ceil(steps), dtype=dtype, device=device).mul_(delta).add_(start)
 
 
 @export("range")

@@ -25,7 +25,7 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_axes
-from torchtf._core.tracing import known
+from torchtf._core.tracing import known, readable
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import (
     BOOL,
@@ -35,6 +35,8 @@ from torchtf.ops.math.operands import (
     operand,
     widened,
 )
+
+_MANY_BOOLS = 4096
 
 
 def reduced_axes(op: str, x: Tensor, axis: IntsLike | None) -> list[int]:
@@ -95,6 +97,19 @@ def _max(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
 
 def _min(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     return _extreme(x, axes, keepdims, False)
+
+
+def _any(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
+    # On the CPU the maximum of bytes is vectorized, and torch.any is not.
+    if readable(x) and x.numel() >= _MANY_BOOLS:
+        return torch.amax(x.view(torch.uint8), axes, keepdims).bool()
+    return torch.any(x, axes, keepdims)
+
+
+def _all(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
+    if readable(x) and x.numel() >= _MANY_BOOLS:
+        return torch.amin(x.view(torch.uint8), axes, keepdims).bool()
+    return torch.all(x, axes, keepdims)
 
 
 def _reduce(
@@ -205,7 +220,7 @@ def reduce_any(
     >>> tf.math.reduce_any([[True, False], [False, False]], axis=1)
     tensor([ True, False])
     """
-    return _reduce("reduce_any", torch.any, BOOL, input_tensor, axis, keepdims)
+    return _reduce("reduce_any", _any, BOOL, input_tensor, axis, keepdims)
 
 
 @export("math.reduce_all")
@@ -220,7 +235,7 @@ def reduce_all(
     >>> tf.math.reduce_all([[True, False], [True, True]], axis=1)
     tensor([False,  True])
     """
-    return _reduce("reduce_all", torch.all, BOOL, input_tensor, axis, keepdims)
+    return _reduce("reduce_all", _all, BOOL, input_tensor, axis, keepdims)
 
 
 @export("math.count_nonzero")

@@ -14,8 +14,6 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.export import export
 from torchtf.ops.math.operands import (
-    WIDE_FLOATS,
-    apply,
     operand,
 )
 
@@ -128,13 +126,3 @@ def is_finite(x: TensorLike, name: str | None = None) -> Tensor:
     x = operand("is_finite", x, FLOATING).detach()
     # Two passes, where torch.isfinite makes four.
     return x.abs() < math.inf
-
-
-@export("math.nextafter")
-def nextafter(x1: TensorLike, x2: TensorLike, name: str | None = None) -> Tensor:
-    """Return the float that follows `x1` in the direction of `x2`.
-
-    >>> tf.math.nextafter(1.0, 2.0) - 1
-    tensor(1.1921e-07)
-    """
-    return apply("nextafter", torch.nextafter, x1, x2, WIDE_FLOATS, ("x1", "x2"))

@@ -67,7 +67,8 @@ def digamma(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.digamma([1.0, 4.0])
     tensor([-0.5772,  1.2561])
     """
-    return torch.digamma(operand("digamma", x, FLOATING))
+    # Adding zero clears the sign of -0.0, where torch would give +inf.
+    return torch.digamma(operand("digamma", x, FLOATING) + 0.0)
 
 
 @export("math.bessel_i0")
@@ -97,7 +98,8 @@ def bessel_i1(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.bessel_i1([0.0, 1.0])
     tensor([0.0000, 0.5652])
     """
-    return torch.special.i1(operand("bessel_i1", x, FLOATING))
+    x = operand("bessel_i1", x, FLOATING)
+    return narrowed(torch.special.i1(widened(x)), x)
 
 
 @export("math.bessel_i1e")
@@ -107,4 +109,5 @@ def bessel_i1e(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.bessel_i1e([0.0, 1.0])
     tensor([0.0000, 0.2079])
     """
-    return torch.special.i1e(operand("bessel_i1e", x, FLOATING))
+    x = operand("bessel_i1e", x, FLOATING)
+    return narrowed(torch.special.i1e(widened(x)), x)

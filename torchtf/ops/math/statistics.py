@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from torchtf._core.arguments import either
-from torchtf._core.convert import TensorLike, snapshot
+from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import COMPLEX, FLOATING, INEXACT
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
@@ -78,7 +78,7 @@ def reduce_logsumexp(
     x = operand(op, input_tensor, FLOATING, "input_tensor")
     axes = reduced_axes(op, x, axis)
     if not axes:
-        return snapshot(x, x)
+        x, axes, keepdims = x[..., None], [x.dim()], False
     wide = widened(x)
     shift = reduce_max(wide.detach(), axes, True).nan_to_num(0.0, 0.0, 0.0)
     result = (wide - shift).exp_().sum(axes, True).log() + shift

@@ -1,0 +1,230 @@
+"""Counting values into bins."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, to_tensor
+from torchtf._core.devices import same_device
+from torchtf._core.dtypes import (
+    INDEX,
+    INTEGER,
+    DTypeLike,
+    require_dtype,
+    to_dtype,
+)
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import (
+    IntLike,
+    checked_shape,
+    same_shape,
+    to_int,
+)
+from torchtf._core.tracing import known, readable
+from torchtf.ops.math.casts import cast
+from torchtf.ops.math.operands import (
+    WIDE_FLOATS,
+    operand,
+    pair,
+    require,
+)
+from torchtf.ops.math.segments import sum_rows
+
+_COUNTS = INDEX | WIDE_FLOATS
+
+
+def _tally(bins: Tensor, weights: Tensor | None, count: int, dtype: torch.dtype) -> Tensor:
+    """Return the total weight in each of `count` bins, given an int64 bin in range for each element."""
+    if weights is not None:
+        return sum_rows(weights.reshape(-1), bins.reshape(-1), count)
+    # Counting in integers stays exact past 2^24, whatever the dtype of the result.
+    bins = bins.reshape(-1)
+    counts = (
+        torch.bincount(bins, minlength=count)
+        if readable(bins)
+        else sum_rows(torch.ones_like(bins), bins, count)
+    )
+    return counts.to(dtype)
+
+
+def _bin_count(
+    op: str, values: Tensor, minlength: IntLike | None, maxlength: IntLike | None
+) -> tuple[int, bool]:
+    """Return the number of bins, and whether every value is known to have one."""
+    least = 0 if minlength is None else to_int(op, "minlength", minlength)
+    most = None if maxlength is None else to_int(op, "maxlength", maxlength)
+    if most is not None and known(most < (0 if minlength is None else least)):
+        raise InvalidArgumentError(f"{op}: maxlength = {most} must be at least minlength = {least}")
+    if known(values.numel() == 0):
+        return max(least, 0), True
+    if most is not None and known(most == least) and not readable(values):
+        require(values >= 0, f"{op}: arr must not be negative")
+        return most, False
+    low, high = torch.stack(values.aminmax()).tolist()
+    if known(low < 0):
+        raise InvalidArgumentError(f"{op}: arr must not be negative, but holds {low}")
+    torch._check(low >= 0)
+    count = torch.sym_max(least, high + 1)
+    return (
+        (count, True)
+        if most is None or known(most > high and most >= count)
+        else (torch.sym_min(count, most), False)
+    )
+
+
+@export("math.bincount")
+def bincount(
+    arr: TensorLike,
+    weights: TensorLike | None = None,
+    minlength: IntLike | None = None,
+    maxlength: IntLike | None = None,
+    dtype: DTypeLike = torch.int32,
+    name: str | None = None,
+    axis: int | None = None,
+    binary_output: bool = False,
+) -> Tensor:
+    """Count each value of `arr`, or add up its `weights`, in a vector of length `max(arr) + 1`.
+
+    Unlike `torch.bincount`, it takes any rank, drops values from `maxlength` on, and counts each row of a matrix
+    with `axis=-1`. `binary_output` gives 1 for any count. With `minlength == maxlength` no device is read.
+
+    >>> tf.math.bincount([1, 1, 3], maxlength=3)
+    tensor([0, 2, 0], dtype=torch.int32)
+    """
+    op = "bincount"
+    values = to_tensor(op, "arr", arr)
+    values = values if values.dtype in INTEGER else cast(values, torch.int32)
+    require_dtype(op, "arr", values.dtype, INDEX)
+    if weights is not None and binary_output:
+        raise ValueError(f"{op}: give weights or binary_output, not both")
+    if axis not in (None, 0, -1):
+        raise ValueError(f"{op}: axis must be None, 0 or -1, not {axis}")
+    scale = None
+    if weights is not None:
+        values, scale = same_device(op, arr=values, weights=operand(op, weights, _COUNTS, "weights"))
+    dtype = to_dtype(op, "dtype", dtype) if scale is None else scale.dtype
+    require_dtype(op, "dtype", dtype, _COUNTS)
+    if axis != -1:
+        values, scale = values.reshape(-1), None if scale is None else scale.reshape(-1)
+    if scale is not None and known(scale.numel() == 0):
+        scale = None
+    if scale is not None and not same_shape(scale.shape, values.shape):
+        raise InvalidArgumentError(
+            f"{op}: weights must have the shape of arr, {tuple(values.shape)}, not {tuple(scale.shape)}"
+        )
+    if values.dim() > 2:
+        raise InvalidArgumentError(
+            f"{op}: with axis=-1, arr must have rank 2 at most, not shape {tuple(values.shape)}"
+        )
+    count, all_fit = _bin_count(op, values, minlength, maxlength)
+    bins, width = values.long(), count
+    if not all_fit:
+        bins, width = bins.masked_fill((bins < 0) | (bins >= count), count), count + 1
+    shape = checked_shape(op, "the result", [*values.shape[:-1], width])
+    if values.dim() == 2:
+        bins = bins + torch.arange(shape[0], device=bins.device)[:, None] * width
+    counts = _tally(bins, None if scale is None else scale.detach(), math.prod(shape), dtype).view(shape)
+    counts = counts if all_fit else counts.narrow(-1, 0, count).contiguous()
+    return counts.clamp(max=1) if binary_output else counts
+
+
+def _class_count(op: str, classes: Tensor, num_classes: IntLike | None) -> int:
+    """Return the number of classes, after checking the labels and predictions stacked in `classes`."""
+    count = None if num_classes is None else to_int(op, "num_classes", num_classes)
+    message = f"{op}: labels and predictions must not be negative, and must be below num_classes"
+    if count is not None and (not readable(classes) or not classes.numel()):
+        require((classes >= 0) & (classes < count), message)
+        return count
+    if known(classes.numel() == 0):
+        raise InvalidArgumentError(f"{op}: labels is empty, so num_classes must be given")
+    low, high = torch.stack(classes.aminmax()).tolist()
+    if known(low < 0) or (count is not None and high >= count):
+        raise InvalidArgumentError(f"{message} = {count}, but span [{low}, {high}]")
+    torch._check(low >= 0)
+    return high + 1 if count is None else count
+
+
+@export("math.confusion_matrix")
+def confusion_matrix(
+    labels: TensorLike,
+    predictions: TensorLike,
+    num_classes: IntLike | None = None,
+    weights: TensorLike | None = None,
+    dtype: DTypeLike = torch.int32,
+    name: str | None = None,
+) -> Tensor:
+    """Count, or weigh, the pairs of two vectors of classes in a square matrix with a row for each label.
+
+    Without `num_classes`, the greatest class sets the size. Weights are cast to `dtype` before they are added.
+
+    >>> tf.math.confusion_matrix([0, 1, 1], [0, 0, 1])
+    tensor([[1, 0],
+            [1, 1]], dtype=torch.int32)
+    """
+    op = "confusion_matrix"
+    dtype = to_dtype(op, "dtype", dtype)
+    truth, guess = same_device(
+        op, labels=to_tensor(op, "labels", labels), predictions=to_tensor(op, "predictions", predictions)
+    )
+    if guess.dim() == truth.dim() + 1:
+        guess = guess.squeeze(-1)
+    elif truth.dim() == guess.dim() + 1:
+        truth = truth.squeeze(-1)
+    if truth.dim() != 1 or not same_shape(truth.shape, guess.shape):
+        raise InvalidArgumentError(
+            f"{op}: labels and predictions must be vectors of one length, not {tuple(truth.shape)} and {tuple(guess.shape)}"
+        )
+    classes = torch.stack([cast(truth, torch.int64), cast(guess, torch.int64)])
+    scale = None
+    if weights is not None:
+        classes, scale = same_device(
+            op, labels=classes, weights=cast(to_tensor(op, "weights", weights), dtype)
+        )
+        if not same_shape(scale.shape, truth.shape):
+            raise ValueError(
+                f"{op}: weights must have the shape of labels, {tuple(truth.shape)}, not {tuple(scale.shape)}"
+            )
+    count = _class_count(op, classes, num_classes)
+    cells = math.prod(checked_shape(op, "num_classes", [count, count]))
+    bins = (
+        torch.add(classes[1], classes[0], alpha=count)
+        if readable(classes)
+        else (
+            (classes[0] * count + classes[1]).masked_fill(((classes < 0) | (classes >= count)).any(0), cells)
+        )
+    )
+    return _tally(bins, scale, cells + 1, dtype)[:cells].view(count, count)
+
+
+@export("histogram_fixed_width")
+def histogram_fixed_width(
+    values: TensorLike,
+    value_range: TensorLike,
+    nbins: IntLike = 100,
+    dtype: DTypeLike = torch.int32,
+    name: str | None = None,
+) -> Tensor:
+    """Count `values` of any shape in `nbins` equal bins over `value_range`, which is `[low, high]`.
+
+    Values outside the range count in the first or last bin, where `torch.histc` drops them. NaN raises.
+
+    >>> tf.histogram_fixed_width([-1.0, 0.2, 0.7, 5.0, 6.0], [0.0, 1.0], nbins=2)
+    tensor([2, 3], dtype=torch.int32)
+    """
+    op = "histogram_fixed_width"
+    x, ends = pair(op, values, value_range, _COUNTS, ("values", "value_range"))
+    count, dtype = to_int(op, "nbins", nbins), to_dtype(op, "dtype", dtype)
+    require_dtype(op, "dtype", dtype, INDEX)
+    if not same_shape(ends.shape, (2,)):
+        raise InvalidArgumentError(f"{op}: value_range must have shape (2,), not {tuple(ends.shape)}")
+    if known(count <= 0):
+        raise InvalidArgumentError(f"{op}: nbins must be positive, not {count}")
+    checked_shape(op, "nbins", [count])
+    low, high = ends.detach().double().unbind()
+    require(low < high, f"{op}: value_range must be [low, high] with low below high")
+    if x.is_floating_point() and not known(x.numel() == 0):
+        require(x.detach().amax().isnan().logical_not(), f"{op}: values must not hold NaN")
+    places = (x.detach().double() - low) / (high / count - low / count)
+    return _tally(places.nan_to_num_().clamp_(0, count - 1).long(), None, count, dtype)

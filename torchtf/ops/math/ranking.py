@@ -1,0 +1,203 @@
+"""Finding the greatest and least elements. Among equals the lowest index wins."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, to_tensor
+from torchtf._core.devices import same_device
+from torchtf._core.dtypes import (
+    FLOATING,
+    HALF,
+    INDEX,
+    REAL,
+    DTypeLike,
+    as_dtype_of,
+    as_signed,
+    dtype_name,
+    require_dtype,
+    to_dtype,
+)
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntLike, to_axis, to_int
+from torchtf._core.tracing import known, readable
+from torchtf.ops.math import unsigned
+from torchtf.ops.math.operands import (
+    BOOL,
+    highest,
+    indices_operand,
+    lowest,
+    operand,
+)
+from torchtf.ops.math.sorting import stable_order
+
+_ORDERED = REAL | BOOL
+_ARGMAX_TYPES = INDEX | {torch.int16, torch.uint16}
+_TOP_K_TYPES = INDEX | {torch.int16}
+# Below this many elements one stable sort is quicker than the steps that avoid it.
+_SMALL = 512
+
+
+def _position(
+    op: str, value: TensorLike, axis: IntLike | None, output_type: DTypeLike, greatest: bool
+) -> Tensor:
+    x = operand(op, value, _ORDERED, "input")
+    if isinstance(axis, (list, tuple)):
+        raise TypeError(f"{op}: axis must be one integer, not {axis!r}")
+    axis = to_axis(op, "axis", 0 if axis is None else axis, x.dim())
+    dtype = to_dtype(op, "output_type", output_type)
+    require_dtype(op, "output_type", dtype, _ARGMAX_TYPES if greatest else INDEX)
+    if known(x.shape[axis] == 0):
+        raise InvalidArgumentError(f"{op}: axis {axis} of input is empty, in shape {tuple(x.shape)}")
+    if dtype is not torch.int64 and known(x.shape[axis] - 1 > highest(dtype)):
+        raise InvalidArgumentError(
+            f"{op}: output_type {dtype_name(dtype)} cannot index {x.shape[axis]} elements"
+        )
+    key = unsigned.to_ordered(x.detach() if x.requires_grad else x)
+    if x.dtype in FLOATING:
+        # NaN, and the infinity on the losing side, tie with the worst finite value.
+        worst = lowest(x.dtype) if greatest else highest(x.dtype)
+        key = key.nan_to_num(worst, math.inf, worst) if greatest else key.nan_to_num(worst, worst, -math.inf)
+    index = (torch.max(key, axis) if greatest else torch.min(key, axis)).indices
+    return index if dtype is torch.int64 else index.to(dtype)
+
+
+@export("math.argmax")
+def argmax(
+    input: TensorLike,
+    axis: IntLike | None = None,
+    output_type: DTypeLike = torch.int64,
+    name: str | None = None,
+) -> Tensor:
+    """Return the index of the first maximum along `axis`, which leaves the shape.
+
+    Unlike in `torch.argmax`, the default is axis 0, not the flattened tensor, and NaN never wins.
+
+    >>> tf.math.argmax([[1, 5], [3, 2]])
+    tensor([1, 0])
+    """
+    return _position("argmax", input, axis, output_type, True)
+
+
+@export("math.argmin")
+def argmin(
+    input: TensorLike,
+    axis: IntLike | None = None,
+    output_type: DTypeLike = torch.int64,
+    name: str | None = None,
+) -> Tensor:
+    """Return the index of the first minimum along `axis`, which leaves the shape.
+
+    Unlike in `torch.argmin`, the default is axis 0, not the flattened tensor, and NaN never wins.
+
+    >>> tf.math.argmin([[1, 5], [3, 2]])
+    tensor([0, 1])
+    """
+    return _position("argmin", input, axis, output_type, False)
+
+
+class TopKV2(NamedTuple):
+    """What `tf.math.top_k` returns."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def _break_ties(key: Tensor, least: Tensor, k: int) -> Tensor:
+    """Return the indices of the top `k` without a full sort, given the `least` of them in each row."""
+    size = key.shape[-1]
+    tied, below = key == least, key < least
+    if key.is_floating_point():
+        tied, below = tied | (key.isnan() & least.isnan()), below | least.isnan()
+    countdown = torch.arange(size, 0, -1, device=key.device)
+    score = torch.where(tied, countdown, torch.where(below, 0, size + 1))
+    chosen = score.topk(k, sorted=False).indices.sort().values
+    return chosen.gather(-1, stable_order(key.gather(-1, chosen), -1, True))
+
+
+def _top_indices(key: Tensor, k: int) -> Tensor:
+    size = key.shape[-1]
+    if known(k == 1):
+        return key.max(-1, keepdim=True).indices
+    if known(k == 0) or known(4 * k >= size) or (readable(key) and key.numel() < _SMALL):
+        return stable_order(key, -1, True).narrow(-1, 0, k)
+    if not readable(key):
+        return _break_ties(key, key.topk(k).values[..., -1:], k)
+    # torch orders ties arbitrarily. One element more shows the rows in which that can matter.
+    values, indices = key.topk(k + 1)
+    doubtful = (values[..., :-1] > values[..., 1:]).all(-1).logical_not_()
+    indices = indices[..., :k]
+    if doubtful.any():
+        indices[doubtful] = _break_ties(key[doubtful], values[doubtful][:, k - 1 : k], k)
+    return indices
+
+
+@export("math.top_k")
+def top_k(
+    input: TensorLike,
+    k: IntLike = 1,
+    sorted: bool = True,
+    index_type: DTypeLike = torch.int32,
+    name: str | None = None,
+) -> TopKV2:
+    """Return the `k` greatest values along the last axis, and their indices, each of shape `[..., k]`.
+
+    Unlike in `torch.topk`, equal values come lowest index first. The order is descending even without
+    `sorted`, and NaN counts as the greatest.
+
+    >>> tf.math.top_k([1, 3, 2, 3], k=2).indices
+    tensor([1, 3], dtype=torch.int32)
+    """
+    op = "top_k"
+    x, k = operand(op, input, REAL, "input"), to_int(op, "k", k)
+    dtype = to_dtype(op, "index_type", index_type)
+    require_dtype(op, "index_type", dtype, _TOP_K_TYPES)
+    if not x.dim() or known(k < 0) or known(k > x.shape[-1]):
+        raise InvalidArgumentError(
+            f"{op}: k = {k} must lie between 0 and the last size of input, of shape {tuple(x.shape)}"
+        )
+    if dtype is not torch.int64 and known(x.shape[-1] - 1 > highest(dtype)):
+        raise InvalidArgumentError(
+            f"{op}: index_type {dtype_name(dtype)} cannot index {x.shape[-1]} elements"
+        )
+    indices = _top_indices(unsigned.to_ordered(x.detach()), k)
+    values = as_dtype_of(as_signed(x).gather(-1, indices), x)
+    return TopKV2(values, indices.to(dtype, copy=True, memory_format=torch.contiguous_format))
+
+
+@export("math.in_top_k")
+def in_top_k(targets: TensorLike, predictions: TensorLike, k: IntLike, name: str | None = None) -> Tensor:
+    """Return whether each of `targets` `[batch]` is among the top `k` of float32 `predictions` `[batch, classes]`.
+
+    All classes that tie at the boundary count. A target out of range, or a row that is not finite, gives False.
+
+    >>> tf.math.in_top_k([0, 2], [[0.5, 0.5, 0.0], [0.6, 0.3, 0.1]], k=1)
+    tensor([ True, False])
+    """
+    op = "in_top_k"
+    scores = to_tensor(
+        op, "predictions", predictions, None if isinstance(predictions, Tensor) else torch.float32
+    )
+    if not (
+        scores.dtype in HALF
+        and scores.device.type != "meta"
+        and torch.is_autocast_enabled(scores.device.type)
+    ):
+        require_dtype(op, "predictions", scores.dtype, (torch.float32,))
+    scores, labels = same_device(
+        op, predictions=scores.detach(), targets=indices_operand(op, "targets", targets, INDEX)
+    )
+    k = to_int(op, "k", k)
+    if scores.dim() != 2 or labels.dim() != 1 or known(labels.shape[0] != scores.shape[0]):
+        raise InvalidArgumentError(
+            f"{op}: targets must have shape [batch] and predictions [batch, classes], "
+            f"not {tuple(labels.shape)} and {tuple(scores.shape)}"
+        )
+    if known(scores.numel() == 0):
+        return torch.zeros_like(labels, dtype=torch.bool)
+    column = labels.long().clamp(0, scores.shape[1] - 1)
+    ahead = (scores > scores.gather(1, column[:, None])).sum(1, dtype=torch.int32)
+    return (ahead < k) & (column == labels) & (scores.abs().amax(1) < math.inf)

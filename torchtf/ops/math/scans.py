@@ -1,0 +1,87 @@
+"""Running sums and products along an axis."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.dtypes import FLOATING, NUMERIC, as_dtype_of, as_signed
+from torchtf._core.export import export
+from torchtf._core.shapes import IntLike, to_axis
+from torchtf._core.tracing import known
+from torchtf.ops.math.operands import narrowed, operand, widened
+
+
+def _scan(
+    op: str,
+    kernel: Callable[[Tensor, int], Tensor],
+    identity: float,
+    x: Tensor,
+    axis: IntLike,
+    exclusive: bool,
+    reverse: bool,
+) -> Tensor:
+    axis = to_axis(op, "axis", axis, x.dim())
+    terms = widened(as_signed(x))
+    if reverse:
+        terms = terms.flip(axis)
+    size = x.shape[axis]
+    if exclusive and not known(size == 0):
+        # Shifting the input, not subtracting it from the result, keeps infinities and small terms exact.
+        head = torch.full_like(terms.narrow(axis, 0, 1), identity)
+        result = torch.cat([head, kernel(terms.narrow(axis, 0, size - 1), axis)], axis)
+    else:
+        result = kernel(terms, axis)
+    return as_dtype_of(narrowed(result.flip(axis) if reverse else result, x), x)
+
+
+def _sums(x: Tensor, axis: int) -> Tensor:
+    return torch.cumsum(x, axis, dtype=x.dtype)
+
+
+def _products(x: Tensor, axis: int) -> Tensor:
+    return torch.cumprod(x, axis, dtype=x.dtype)
+
+
+@export("math.cumsum")
+def cumsum(
+    x: TensorLike, axis: IntLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Tensor:
+    """Return running sums along `axis`, in the shape of `x`.
+
+    `exclusive` leaves each element out of its own sum, and `reverse` runs from the end. Unlike in
+    `torch.cumsum`, integers keep their dtype and wrap.
+
+    >>> tf.math.cumsum([1, 2, 3], exclusive=True)
+    tensor([0, 1, 3], dtype=torch.int32)
+    """
+    return _scan("cumsum", _sums, 0, operand("cumsum", x, NUMERIC), axis, exclusive, reverse)
+
+
+@export("math.cumprod")
+def cumprod(
+    x: TensorLike, axis: IntLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Tensor:
+    """Return running products along `axis`, with the options of `tf.cumsum`.
+
+    >>> tf.math.cumprod([2, 3, 4], reverse=True)
+    tensor([24, 12,  4], dtype=torch.int32)
+    """
+    return _scan("cumprod", _products, 1, operand("cumprod", x, NUMERIC), axis, exclusive, reverse)
+
+
+@export("math.cumulative_logsumexp")
+def cumulative_logsumexp(
+    x: TensorLike, axis: IntLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Tensor:
+    """Return `log(cumsum(exp(x)))` without overflow, with the options of `tf.cumsum`.
+
+    With `exclusive`, the empty sum gives -inf.
+
+    >>> tf.math.cumulative_logsumexp([0.0, 0.0])
+    tensor([0.0000, 0.6931])
+    """
+    x = operand("cumulative_logsumexp", x, FLOATING)
+    return _scan("cumulative_logsumexp", torch.logcumsumexp, -math.inf, x, axis, exclusive, reverse)

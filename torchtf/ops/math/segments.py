@@ -1,0 +1,340 @@
+"""Reducing the rows of a tensor in groups that integer ids name."""
+
+import math
+from collections.abc import Callable, Collection
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.devices import same_device
+from torchtf._core.dtypes import (
+    COMPLEX,
+    FLOATING,
+    INDEX,
+    INEXACT,
+    NUMERIC,
+    REAL,
+    SIGNED_TWIN,
+    as_dtype_of,
+    as_signed,
+)
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import (
+    IntLike,
+    checked_shape,
+    same_shape,
+    to_int,
+)
+from torchtf._core.tracing import known, readable
+from torchtf.ops.math import unsigned
+from torchtf.ops.math.division import as_quotient, truncatediv
+from torchtf.ops.math.operands import (
+    differentiated,
+    highest,
+    indices_operand,
+    lowest,
+    narrowed,
+    operand,
+    require,
+    widened,
+)
+
+_UNSORTED_IDS = INDEX | {torch.int16}
+
+
+def _spread(ids: Tensor, rows: Tensor) -> Tensor:
+    return ids.view([-1] + [1] * (rows.dim() - 1)).expand(rows.shape)
+
+
+def sum_rows(rows: Tensor, ids: Tensor, count: int) -> Tensor:
+    """Return `count` rows, each the sum of the `rows` that the int64 vector `ids` sends to it."""
+    terms = widened(as_signed(rows))
+    total = terms.new_zeros((count, *terms.shape[1:]))
+    if readable(terms):
+        total = total.scatter_add_(0, ids, terms) if terms.dim() == 1 else total.index_add_(0, ids, terms)
+    else:
+        total = total.scatter_add(0, _spread(ids, terms), terms)
+    return as_dtype_of(narrowed(total, rows), rows)
+
+
+def _sizes(rows: Tensor, ids: Tensor, count: int) -> Tensor:
+    """Return the number of rows in each segment, shaped to broadcast against the result."""
+    return sum_rows(torch.ones_like(ids), ids, count).view([count] + [1] * (rows.dim() - 1))
+
+
+def _scanned_product(rows: Tensor, ids: Tensor, count: int) -> Tensor:
+    """Multiply neighbours at doubling distances: torch cannot differentiate a complex `scatter_reduce`."""
+    ids, order = ids.sort()
+    running, reach = rows[order], 1
+    while reach < len(ids):
+        earlier = running[:-reach].masked_fill(_spread(ids[reach:] != ids[:-reach], running[reach:]), 1)
+        running, reach = torch.cat([running[:reach], running[reach:] * earlier]), 2 * reach
+    ends = torch.searchsorted(ids, torch.arange(count, device=ids.device), right=True)
+    products = torch.cat([rows.new_ones((1, *rows.shape[1:])), running])[ends]
+    return products.masked_fill(_sizes(rows, ids, count) == 0, 1)
+
+
+def _product(rows: Tensor, ids: Tensor, count: int) -> Tensor:
+    if rows.dtype in COMPLEX and differentiated(rows):
+        return _scanned_product(rows, ids, count)
+    factors = widened(as_signed(rows))
+    ones = factors.new_ones((count, *factors.shape[1:]))
+    return as_dtype_of(narrowed(ones.scatter_reduce(0, _spread(ids, rows), factors, "prod"), rows), rows)
+
+
+def _extreme(rows: Tensor, ids: Tensor, count: int, reduce: str, empty: float | None) -> Tensor:
+    """Segments without rows get `empty`. None stands for the worst finite value, which then bounds all."""
+    key = unsigned.to_ordered(rows)
+    shape, index = (count, *key.shape[1:]), _spread(ids, key)
+    if empty is None:
+        fill = lowest(key.dtype) if reduce == "amax" else highest(key.dtype)
+    else:
+        fill = empty + lowest(key.dtype) if rows.dtype in SIGNED_TWIN else empty
+    if rows.dtype not in FLOATING or not differentiated(rows):
+        result = key.new_full(shape, fill).scatter_reduce(0, index, key, reduce, include_self=empty is None)
+        return unsigned.from_ordered(result, rows)
+    # torch shares the gradient with a starting value that ties, even one that it was told to leave out.
+    result = key.new_full(shape, math.nan).scatter_reduce(0, index, key, reduce, include_self=False)
+    unused = _sizes(rows, ids, count) == 0
+    if empty is None:
+        unused = unused | (result == math.copysign(math.inf, fill))
+    return result.masked_fill(unused, fill)
+
+
+def _average(rows: Tensor, ids: Tensor, count: int, root: bool = False) -> Tensor:
+    total = sum_rows(widened(rows), ids, count)
+    sizes = _sizes(rows, ids, count).clamp(min=1).to(total.dtype)
+    return narrowed(total / (sizes.sqrt() if root else sizes), rows)
+
+
+def _sorted_mean(rows: Tensor, ids: Tensor, count: int) -> Tensor:
+    if rows.dtype in INEXACT:
+        return _average(rows, ids, count)
+    wide = rows if rows.dtype is torch.uint64 else rows.long()
+    sizes = _sizes(rows, ids, count).clamp(min=1).to(wide.dtype)
+    return truncatediv(sum_rows(wide, ids, count), sizes).to(rows.dtype)
+
+
+def _unsorted_mean(rows: Tensor, ids: Tensor, count: int) -> Tensor:
+    return _average(as_quotient(rows), ids, count)
+
+
+def _operands(
+    op: str,
+    data: TensorLike,
+    segment_ids: TensorLike,
+    allowed: Collection[torch.dtype],
+    id_types: Collection[torch.dtype],
+) -> tuple[Tensor, Tensor]:
+    x = operand(op, data, allowed, "data")
+    x, ids = same_device(op, data=x, segment_ids=indices_operand(op, "segment_ids", segment_ids, id_types))
+    if not same_shape(ids.shape, x.shape[: ids.dim()]):
+        raise InvalidArgumentError(
+            f"{op}: the shape of data, {tuple(x.shape)}, must start with that of segment_ids, {tuple(ids.shape)}"
+        )
+    return x, ids.long()
+
+
+Combine = Callable[[Tensor, Tensor, int], Tensor]
+
+
+def _sorted(
+    op: str, combine: Combine, data: TensorLike, segment_ids: TensorLike, allowed: Collection[torch.dtype]
+) -> Tensor:
+    x, ids = _operands(op, data, segment_ids, allowed, INDEX)
+    if ids.dim() != 1:
+        raise InvalidArgumentError(f"{op}: segment_ids must be a vector, not of shape {tuple(ids.shape)}")
+    if known(ids.shape[0] == 0):
+        return combine(x, ids, 0)
+    # The size of the result is the last id, so the device is read in any case.
+    ordered = (ids.diff(prepend=ids.new_zeros(1)).min() >= 0) & (ids[-1] >= 0)
+    count = torch.where(ordered, ids[-1] + 1, -1).item()
+    if known(count < 0):
+        raise InvalidArgumentError(
+            f"{op}: segment_ids must be sorted and not negative; see tf.math.unsorted_{op}"
+        )
+    checked_shape(op, "the result", [count, *x.shape[1:]])
+    return combine(x, ids, count)
+
+
+def _unsorted(
+    op: str,
+    combine: Combine,
+    data: TensorLike,
+    segment_ids: TensorLike,
+    num_segments: IntLike,
+    allowed: Collection[torch.dtype],
+) -> Tensor:
+    x, ids = _operands(op, data, segment_ids, allowed, _UNSORTED_IDS)
+    count = to_int(op, "num_segments", num_segments)
+    inner = x.shape[ids.dim() :]
+    checked_shape(op, "num_segments", [count, *inner])
+    if ids.dim() != 1:
+        x, ids = x.reshape(ids.numel(), *inner), ids.reshape(-1)
+    if not readable(ids):
+        require(ids < count, f"{op}: segment_ids must be below num_segments")
+    elif ids.numel():
+        low, high = (int(end) for end in ids.aminmax())
+        if high >= count:
+            raise InvalidArgumentError(
+                f"{op}: segment_ids holds {high}, which is not below num_segments = {count}"
+            )
+        if low >= 0:
+            return combine(x, ids, count)
+    # Rows to drop go to one segment more, where an infinity among them must not spoil their gradients.
+    dropped = (ids < 0) | (ids >= count)
+    if x.dtype in INEXACT and differentiated(x):
+        x = x.masked_fill(_spread(dropped, x), 0)
+    return combine(x, ids.masked_fill(dropped, count), count + 1)[:count]
+
+
+@export("math.segment_sum")
+def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """Sum the rows of `data` `[n, ...]` that share an id in the sorted vector `segment_ids` `[n]`.
+
+    The result has shape `[last id + 1, ...]`, and 0 for an id that is skipped.
+
+    >>> tf.math.segment_sum([1, 2, 4], [0, 0, 2])
+    tensor([3, 0, 4], dtype=torch.int32)
+    """
+    return _sorted("segment_sum", sum_rows, data, segment_ids, NUMERIC)
+
+
+@export("math.segment_prod")
+def segment_prod(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """Multiply rows, grouped as in `tf.math.segment_sum`. An empty segment gives 1.
+
+    >>> tf.math.segment_prod([2, 3, 4], [0, 0, 2])
+    tensor([6, 1, 4], dtype=torch.int32)
+    """
+    return _sorted("segment_prod", _product, data, segment_ids, NUMERIC)
+
+
+@export("math.segment_mean")
+def segment_mean(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """Average rows, grouped as in `tf.math.segment_sum`. An empty segment gives 0; integers are truncated.
+
+    >>> tf.math.segment_mean([1.0, 2.0, 4.0], [0, 0, 2])
+    tensor([1.5000, 0.0000, 4.0000])
+    """
+    return _sorted("segment_mean", _sorted_mean, data, segment_ids, NUMERIC)
+
+
+@export("math.segment_max")
+def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """Take the maximum of rows, grouped as in `tf.math.segment_sum`. An empty segment gives 0.
+
+    >>> tf.math.segment_max([-1, -2, 4], [0, 0, 2])
+    tensor([-1,  0,  4], dtype=torch.int32)
+    """
+    return _sorted("segment_max", partial(_extreme, reduce="amax", empty=0), data, segment_ids, REAL)
+
+
+@export("math.segment_min")
+def segment_min(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+    """Take the minimum of rows, grouped as in `tf.math.segment_sum`. An empty segment gives 0.
+
+    >>> tf.math.segment_min([1, 2, 4], [0, 0, 2])
+    tensor([1, 0, 4], dtype=torch.int32)
+    """
+    return _sorted("segment_min", partial(_extreme, reduce="amin", empty=0), data, segment_ids, REAL)
+
+
+@export("math.unsorted_segment_sum")
+def unsorted_segment_sum(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """Sum the slices of `data` `[*ids, ...]` that share an id, into a result of shape `[num_segments, ...]`.
+
+    Unlike in `torch.index_add`, `segment_ids` has any rank, and a negative id drops its slice. An id that is
+    too large raises on the CPU, and is dropped on other devices.
+
+    >>> tf.math.unsorted_segment_sum([1, 2, 4, 8], [1, -1, 1, 0], 3)
+    tensor([8, 5, 0], dtype=torch.int32)
+    """
+    return _unsorted("unsorted_segment_sum", sum_rows, data, segment_ids, num_segments, NUMERIC)
+
+
+@export("math.unsorted_segment_prod")
+def unsorted_segment_prod(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """Multiply slices, grouped as in `tf.math.unsorted_segment_sum`. An empty segment gives 1.
+
+    >>> tf.math.unsorted_segment_prod([2, 3, 4], [1, 0, 1], 3)
+    tensor([3, 8, 1], dtype=torch.int32)
+    """
+    return _unsorted("unsorted_segment_prod", _product, data, segment_ids, num_segments, NUMERIC)
+
+
+@export("math.unsorted_segment_mean")
+def unsorted_segment_mean(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """Average slices, grouped as in `tf.math.unsorted_segment_sum`.
+
+    An empty segment gives 0. Integers give the dtype of `tf.divide`.
+
+    >>> tf.math.unsorted_segment_mean([1.0, 2.0, 4.0], [1, 0, 1], 3)
+    tensor([2.0000, 2.5000, 0.0000])
+    """
+    return _unsorted("unsorted_segment_mean", _unsorted_mean, data, segment_ids, num_segments, REAL)
+
+
+@export("math.unsorted_segment_sqrt_n")
+def unsorted_segment_sqrt_n(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """Divide each sum of `tf.math.unsorted_segment_sum` by the square root of its number of slices.
+
+    >>> tf.math.unsorted_segment_sqrt_n([1.0, 2.0, 4.0], [1, 0, 1], 3)
+    tensor([2.0000, 3.5355, 0.0000])
+    """
+    return _unsorted(
+        "unsorted_segment_sqrt_n", partial(_average, root=True), data, segment_ids, num_segments, FLOATING
+    )
+
+
+@export("math.unsorted_segment_max")
+def unsorted_segment_max(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """Take the maximum of slices, grouped as in `tf.math.unsorted_segment_sum`. Ties share the gradient.
+
+    An empty segment gives the least finite value of the dtype.
+
+    >>> tf.math.unsorted_segment_max([1, 2, 4], [1, 0, 1], 3)
+    tensor([          2,           4, -2147483648], dtype=torch.int32)
+    """
+    return _unsorted(
+        "unsorted_segment_max",
+        partial(_extreme, reduce="amax", empty=None),
+        data,
+        segment_ids,
+        num_segments,
+        REAL,
+    )
+
+
+@export("math.unsorted_segment_min")
+def unsorted_segment_min(
+    data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None
+) -> Tensor:
+    """Take the minimum of slices, grouped as in `tf.math.unsorted_segment_sum`. Ties share the gradient.
+
+    An empty segment gives the greatest finite value of the dtype.
+
+    >>> tf.math.unsorted_segment_min([1, 2, 4], [1, 0, 1], 3)
+    tensor([         2,          1, 2147483647], dtype=torch.int32)
+    """
+    return _unsorted(
+        "unsorted_segment_min",
+        partial(_extreme, reduce="amin", empty=None),
+        data,
+        segment_ids,
+        num_segments,
+        REAL,
+    )
