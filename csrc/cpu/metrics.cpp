@@ -45,7 +45,7 @@ Sums sum_batch(const Batch& batch) {
 }
 
 void accumulate(Tensor total, Tensor count, Tensor values, std::optional<Tensor> targets,
-                std::optional<Tensor> weights, int64_t power, int64_t group, bool count_weights) {
+                std::optional<Tensor> weights, int64_t term, double threshold, int64_t group, bool count_weights) {
   const char* op = "accumulate";
   double *total_data = state_data("total", total), *count_data = state_data("count", count);
   TORCHTF_CHECK(group > 0, op, ": group must be positive, but is ", group);
@@ -57,13 +57,14 @@ void accumulate(Tensor total, Tensor count, Tensor values, std::optional<Tensor>
   values = as_contiguous(values);
   batch.values = values.const_data_ptr();
   if (targets) {
-    TORCHTF_CHECK(power == 1 || power == 2, op, ": power must be 1 or 2, but is ", power);
+    TORCHTF_CHECK(term > 0 && term <= static_cast<int>(Term::binary_match), op, ": no term ", term, " has targets");
     check_readable(op, "targets", *targets, total);
     check_dtype(op, "targets", *targets, values.scalar_type());
     check_shape(op, "targets", *targets, values.sizes());
     targets = as_contiguous(*targets);
     batch.targets = targets->const_data_ptr();
-    batch.power = power;
+    batch.term = static_cast<Term>(term);
+    batch.threshold = batch.element == Element::f32 ? static_cast<float>(threshold) : threshold;
   }
   if (weights) {
     check_readable(op, "weights", *weights, total);

@@ -9,13 +9,17 @@ namespace torchtf::metrics {
 
 enum class Element { f32, f64, f16, bf16, boolean, i32, i64 };
 
+// What is summed for each element. A binary match is 1 if the target equals `value > threshold`.
+enum class Term { value, absolute_error, squared_error, binary_match };
+
 struct Batch {
   int64_t size;
   const void* values;
   Element element;
-  // With a power of 1 or 2, a term is |value - target| to that power, and the elements are f32 or f64.
+  // Every term but `value` has targets, and f32 or f64 elements.
+  Term term;
   const void* targets;
-  int power;
+  double threshold;
   // Null, or one f32 or f64 weight for each `run` consecutive terms.
   const void* weights;
   Element weight_element;

@@ -10,6 +10,7 @@ namespace {
 using metrics::Batch;
 using metrics::Element;
 using metrics::Sums;
+using metrics::Term;
 using V = vec::Vec<double>;
 constexpr int kLanes = vec::kLanes<double>;
 
@@ -17,15 +18,20 @@ constexpr int kLanes = vec::kLanes<double>;
 constexpr int kUnroll = 4;
 
 // `count` is absent for a whole vector. With it, the lanes past the end are 0.
-template <class T, int kPower>
+template <class T, Term kTerm>
 struct Terms {
   const T *values, *targets;
+  double threshold;
 
   TORCHTF_INLINE V operator()(int64_t i, auto... count) const {
     const V value = vec::load<double>(values + i, count...);
-    if constexpr (kPower == 0) return value;
-    const V error = value - vec::load<double>(targets + i, count...);
-    return kPower == 1 ? vec::abs(error) : error * error;
+    if constexpr (kTerm == Term::value) return value;
+    const V target = vec::load<double>(targets + i, count...), error = value - target, one = vec::splat(1.0);
+    if constexpr (kTerm == Term::absolute_error) return vec::abs(error);
+    if constexpr (kTerm == Term::squared_error) return error * error;
+    V match = target == (value > threshold ? one : V{}) ? one : V{};
+    ((match = vec::iota<double>() < static_cast<double>(count) ? match : V{}), ...);
+    return match;
   }
 };
 
@@ -74,9 +80,10 @@ Sums weighted_sum(const auto& terms, const W* weights, int64_t run, int64_t begi
   return sums;
 }
 
-template <class T, int kPower>
+template <class T, Term kTerm = Term::value>
 Sums sum_as(const Batch& batch, int64_t begin, int64_t end) {
-  const Terms<T, kPower> terms{static_cast<const T*>(batch.values), static_cast<const T*>(batch.targets)};
+  const Terms<T, kTerm> terms{static_cast<const T*>(batch.values), static_cast<const T*>(batch.targets),
+                              batch.threshold};
   if (batch.weights == nullptr) return {vec::sum(plain_sum(terms, begin, end)), static_cast<double>(end - begin)};
   if (batch.weight_element == Element::f32)
     return weighted_sum(terms, static_cast<const float*>(batch.weights), batch.run, begin, end);
@@ -84,9 +91,14 @@ Sums sum_as(const Batch& batch, int64_t begin, int64_t end) {
 }
 
 template <class T>
-Sums sum_powers(const Batch& batch, int64_t begin, int64_t end) {
-  if (batch.power == 0) return sum_as<T, 0>(batch, begin, end);
-  return batch.power == 1 ? sum_as<T, 1>(batch, begin, end) : sum_as<T, 2>(batch, begin, end);
+Sums sum_floats(const Batch& batch, int64_t begin, int64_t end) {
+  switch (batch.term) {
+    case Term::value: return sum_as<T>(batch, begin, end);
+    case Term::absolute_error: return sum_as<T, Term::absolute_error>(batch, begin, end);
+    case Term::squared_error: return sum_as<T, Term::squared_error>(batch, begin, end);
+    case Term::binary_match: return sum_as<T, Term::binary_match>(batch, begin, end);
+  }
+  return {};
 }
 
 // Calls step(vector) on a row, with `padding` in the lanes past its end.
@@ -122,13 +134,13 @@ TORCHTF_INLINE int64_t position_of(const T* row, int64_t classes, T score) {
 
 Sums sum_terms(const Batch& batch, int64_t begin, int64_t end) {
   switch (batch.element) {
-    case Element::f32: return sum_powers<float>(batch, begin, end);
-    case Element::f64: return sum_powers<double>(batch, begin, end);
-    case Element::f16: return sum_as<vec::Half, 0>(batch, begin, end);
-    case Element::bf16: return sum_as<vec::BFloat16, 0>(batch, begin, end);
-    case Element::boolean: return sum_as<bool, 0>(batch, begin, end);
-    case Element::i32: return sum_as<int32_t, 0>(batch, begin, end);
-    case Element::i64: return sum_as<int64_t, 0>(batch, begin, end);
+    case Element::f32: return sum_floats<float>(batch, begin, end);
+    case Element::f64: return sum_floats<double>(batch, begin, end);
+    case Element::f16: return sum_as<vec::Half>(batch, begin, end);
+    case Element::bf16: return sum_as<vec::BFloat16>(batch, begin, end);
+    case Element::boolean: return sum_as<bool>(batch, begin, end);
+    case Element::i32: return sum_as<int32_t>(batch, begin, end);
+    case Element::i64: return sum_as<int64_t>(batch, begin, end);
   }
   return {};
 }

@@ -54,7 +54,7 @@ def one_hot(rng, shape):
 
 
 def scaled_gap(y_true, y_pred, scale):
-    return scale * abs(y_true - y_pred)[..., 0]
+    return scale * abs(y_true - y_pred) * y_pred
 
 
 @dataclass

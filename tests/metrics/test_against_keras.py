@@ -72,7 +72,7 @@ def test_stream_of_uneven_batches_with_every_form_of_weights(case, middle):
     rng = np.random.default_rng(0)
     ours, theirs = case.build(), case.build(keras)
     taken = 0
-    for size in (5, 1):
+    for size in (5, 1, 0):
         batch = case.draw(rng, size, middle)
         full = batch[-1].shape
         shapes = [full[:rank] + tail for rank in range(len(full) + 1) for tail in ((), (1,))]

@@ -4,6 +4,10 @@ import torch
 from torch import Tensor
 
 from torchtf._native import define
+from torchtf.metrics.state import add_to
+
+# What is summed for each element. The kernel's `Term` has the same order.
+VALUE, ABSOLUTE_ERROR, SQUARED_ERROR, BINARY_MATCH = range(4)
 
 _WEIGHT_DTYPES = frozenset({torch.float32, torch.float64})
 _VALUE_DTYPES = _WEIGHT_DTYPES | {torch.float16, torch.bfloat16, torch.bool, torch.int32, torch.int64}
@@ -15,13 +19,18 @@ def _formula(
     values: Tensor,
     targets: Tensor | None,
     weights: Tensor | None,
-    power: int,
+    term: int,
+    threshold: float,
     group: int,
     count_weights: bool,
 ) -> None:
-    terms = values.to(total.dtype)
-    if targets is not None:
-        terms = (terms - targets).square_() if power == 2 else (terms - targets).abs_()
+    if targets is None:
+        terms = values.to(total.dtype)
+    elif term == BINARY_MATCH:
+        terms = (targets == (values > threshold)).to(total.dtype)
+    else:
+        errors = values.to(total.dtype) - targets
+        terms = errors.square_() if term == SQUARED_ERROR else errors.abs_()
     counted: Tensor | int = values.numel() // group
     if weights is not None:
         weights = weights.to(total.dtype)
@@ -29,16 +38,16 @@ def _formula(
             counted = weights.sum() * (values.numel() // weights.numel()) / group
         terms = terms.sum_to_size(weights.shape) * weights
     summed = terms.sum()
-    total.add_(summed if group == 1 else summed / group)
-    count.add_(counted)
+    add_to(total, summed if group == 1 else summed / group)
+    add_to(count, counted)
 
 
 def _accepts(
-    total: Tensor, count: Tensor, values: Tensor, targets: Tensor | None, weights: Tensor | None, *_: int
+    total: Tensor, count: Tensor, values: Tensor, targets: Tensor | None, weights: Tensor | None, *_: float
 ) -> bool:
     if values.dtype not in (_VALUE_DTYPES if targets is None else _WEIGHT_DTYPES):
         return False
-    if weights is None or weights.shape == values.shape:
+    if weights is None or weights.ndim == 0 or weights.shape == values.shape:
         return True
     covered = weights.ndim
     while covered and weights.shape[covered - 1] == 1:
@@ -46,12 +55,12 @@ def _accepts(
     return weights.shape[:covered] == values.shape[:covered]
 
 
-# The terms are `values`, or abs(values - targets) ** power for a power of 1 or 2; the two then have one
-# shape and dtype. `weights` is floating, and a scalar or of their rank. Each `group` terms count as one
-# value, their mean. `count` grows by the weights if `count_weights`, else by the number of values.
+# Every term but VALUE needs `targets`, with the shape and dtype of `values`. `weights` is floating, and a
+# scalar or of their rank. Each `group` terms count as one value, their mean. `count` grows by the weights
+# if `count_weights`, else by the number of values.
 accumulate = define(
     "accumulate(Tensor(a!) total, Tensor(b!) count, Tensor values, Tensor? targets, Tensor? weights, "
-    "int power, SymInt group, bool count_weights) -> ()",
+    "int term, float threshold, SymInt group, bool count_weights) -> ()",
     _formula,
     accepts=_accepts,
     inline=True,

@@ -8,13 +8,14 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike
 from torchtf._core.shapes import to_int
+from torchtf.metrics.accumulate import BINARY_MATCH
+from torchtf.metrics.fused import FusedMean
 from torchtf.metrics.inputs import (
     broadcasts,
     cast,
     exact_dtype,
     float_dtype,
     pair_error,
-    require_broadcast,
     require_rows,
     require_same_shape,
     to_indices,
@@ -166,12 +167,14 @@ class Accuracy(_Matches):
         return _equal(y_true, y_pred, self._working_dtype())
 
 
-class BinaryAccuracy(_Matches):
+class BinaryAccuracy(FusedMean, _Matches):
     """The share of elements in which `y_pred > threshold` is the label.
 
     >>> tf.metrics.BinaryAccuracy()(y_true=[1, 1, 0, 0], y_pred=[0.9, 0.7, 0.0, 0.6])
     tensor(0.7500)
     """
+
+    _term = BINARY_MATCH
 
     def __init__(
         self,
@@ -180,11 +183,13 @@ class BinaryAccuracy(_Matches):
         threshold: float = 0.5,
         **options: Any,
     ) -> None:
-        super().__init__(name, dtype, options, threshold=threshold)
+        super().__init__(name, dtype, options, threshold=float(threshold))
+
+    def _threshold(self) -> float:
+        return self._fn_kwargs["threshold"]
 
     def _measure(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        require_broadcast(type(self).__name__, y_true, y_pred)
-        return y_true == (y_pred > self._fn_kwargs["threshold"])
+        return y_true == (y_pred > self._threshold())
 
 
 class CategoricalAccuracy(_Matches):

@@ -10,12 +10,11 @@ import torch
 import torchmetrics
 from torch import Tensor
 from torchmetrics.utilities.distributed import gather_all_tensors
-from torchmetrics.utilities.exceptions import TorchMetricsUserError
 from typing_extensions import Self
 
 from torchtf._core.dtypes import DTypeLike, dtype_name, to_dtype
 from torchtf.metrics.arguments import choose_update
-from torchtf.metrics.state import STATES, Totals, store
+from torchtf.metrics.state import STATES, UNKNOWN_SHAPE, Totals, store
 from torchtf.metrics.sync import on_group_device
 
 _default_names: collections.Counter[str] = collections.Counter()
@@ -113,8 +112,6 @@ class KerasMetric(Totals):
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         """Add a batch as `update` does, and return the value of that batch alone."""
-        if self._is_synced:
-            raise TorchMetricsUserError(f"{type(self).__name__}: call unsync() before adding a batch")
         running = {name: getattr(self, name) for name in self._reductions}
         try:
             for name in running:
@@ -135,8 +132,7 @@ class KerasMetric(Totals):
 
     def _merge(self, later: dict[str, Any]) -> None:
         if len(later) == len(STATES):
-            self.total.add_(later["total"])
-            self.count.add_(later["count"])
+            self._add_sums(later["total"], later["count"])
         else:  # A subclass has added states, which torchmetrics merges with the earlier ones as argument.
             earlier = self.metric_state
             for name, state in later.items():
@@ -147,7 +143,7 @@ class KerasMetric(Totals):
     def merge_state(self, metrics: "Iterable[KerasMetric] | KerasMetric | dict[str, Any]") -> None:  # type: ignore[override]
         """Add the state of a list of metrics, as in Keras, or of one metric or state, as in torchmetrics."""
         op = type(self).__name__
-        states = []
+        states: list[dict[str, Any]] = []
         for other in [metrics] if isinstance(metrics, dict | torchmetrics.Metric) else metrics:
             if not isinstance(other, dict | type(self)):
                 raise ValueError(f"{op}.merge_state: expected a {op}, but got a {type(other).__name__}")
@@ -159,6 +155,9 @@ class KerasMetric(Totals):
             if problem := self._state_problem(state["total"], state["count"]):
                 raise ValueError(f"{op}.merge_state: {problem}")
             states.append(state)
+        shapes = {tuple(state["total"].shape) for state in states} - {UNKNOWN_SHAPE}
+        if len(shapes) > 1:
+            raise ValueError(f"{op}.merge_state: the states must have one shape, but have {sorted(shapes)}")
         for state in states:
             self._follow(state["total"])
             self._merge({**state, **{name: state[name].detach().to(self.total) for name in STATES}})

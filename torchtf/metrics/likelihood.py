@@ -51,11 +51,11 @@ def binary_crossentropy(
         # `where`, since the kinks of relu and abs would give the wrong gradient at 0.
         positive = y_pred >= 0
         tail = torch.where(positive, -y_pred, y_pred).exp().log1p()
-        losses = torch.where(positive, y_pred, 0) - y_pred * y_true + tail
+        logs = y_pred * y_true - torch.where(positive, y_pred, 0) - tail
     else:
         y_pred = _clip(y_pred)
-        losses = (y_true - 1) * (1 - y_pred + EPSILON).log() - y_true * (y_pred + EPSILON).log()
-    return losses.mean(to_axis(op, "axis", axis, losses.ndim))
+        logs = torch.lerp((1 - y_pred).add_(EPSILON).log_(), (y_pred + EPSILON).log_(), y_true)
+    return -logs.mean(to_axis(op, "axis", axis, logs.ndim))
 
 
 def categorical_crossentropy(

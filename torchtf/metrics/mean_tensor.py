@@ -13,12 +13,9 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.shapes import to_shape
 from torchtf.metrics.base import KerasMetric
 from torchtf.metrics.inputs import to_operand
-from torchtf.metrics.state import send
+from torchtf.metrics.state import UNKNOWN_SHAPE, send
 from torchtf.metrics.sync import on_group_device
 from torchtf.metrics.weights import match_rank, misfit, spreads, to_weights
-
-# The shape of the state until the real one is known.
-_UNKNOWN = (0,)
 
 
 class MeanTensor(KerasMetric):
@@ -39,16 +36,16 @@ class MeanTensor(KerasMetric):
         **options: Any,
     ) -> None:
         super().__init__(name, dtype, **options)
-        self._build(_UNKNOWN if shape is None else to_shape(type(self).__name__, "shape", shape))
+        self._build(UNKNOWN_SHAPE if shape is None else to_shape(type(self).__name__, "shape", shape))
 
     def _build(self, shape: Sequence[int]) -> None:
         self.total = self.count = self.total.new_zeros(shape)
 
     def _accepts_shape(self, shape: torch.Size) -> bool:
-        return self.total.shape in (shape, _UNKNOWN) or shape == _UNKNOWN
+        return self.total.shape in (shape, UNKNOWN_SHAPE) or shape == UNKNOWN_SHAPE
 
     def _require_shape(self, shape: torch.Size) -> None:
-        if self.total.shape == _UNKNOWN:
+        if self.total.shape == UNKNOWN_SHAPE:
             self._build(shape)
         elif self.total.shape != shape:
             raise InvalidArgumentError(
@@ -69,20 +66,19 @@ class MeanTensor(KerasMetric):
         self._require_shape(values.shape)
         self._follow(values)
         values, weights = (send(tensor.to(self.total.dtype), self.device) for tensor in (values, weights))
-        self.total.addcmul_(values, weights)
-        self.count.add_(weights)
+        self._add_sums(values * weights, weights)
         self._note_update()
 
     def result(self) -> Tensor:
         """The mean of every tensor since the last reset, on all processes. Every process must call it."""
-        if self.total.shape == _UNKNOWN:
+        if self.total.shape == UNKNOWN_SHAPE:
             raise ValueError(
                 f"{type(self).__name__}: result needs a shape; add a batch first, or pass shape="
             )
         return self._as_mean(self._quotient())
 
     def _merge(self, later: dict[str, Any]) -> None:
-        if later["total"].shape != _UNKNOWN:
+        if later["total"].shape != UNKNOWN_SHAPE:
             self._require_shape(later["total"].shape)
             super()._merge(later)
 
@@ -92,7 +88,7 @@ class MeanTensor(KerasMetric):
         # A process that saw no data learns the shape from the others. The rank leads, so that none is empty.
         own = torch.tensor([self.total.ndim, *self.total.shape], device="cpu")
         gathered = on_group_device(dist_sync_fn)(own, group=process_group or self.process_group)
-        shapes = {tuple(shape[1:].tolist()) for shape in gathered} - {_UNKNOWN}
+        shapes = {tuple(shape[1:].tolist()) for shape in gathered} - {UNKNOWN_SHAPE}
         if len(shapes) > 1:
             raise InvalidArgumentError(
                 f"{type(self).__name__}: all processes must have one shape, but have {sorted(shapes)}"

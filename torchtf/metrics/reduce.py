@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike
-from torchtf.metrics.accumulate import accumulate
+from torchtf.metrics.accumulate import VALUE, accumulate
 from torchtf.metrics.base import KerasMetric
 from torchtf.metrics.inputs import to_operand
 from torchtf.metrics.weights import fit, to_weights
@@ -62,21 +62,28 @@ class Reduce(KerasMetric):
             if sample_weight is not None:
                 sample_weight = to_operand(op, "sample_weight", sample_weight).to(self._result_dtype)
         if sample_weight is None:
-            self._add(values, None, None, 0, 1)
+            self._add(values)
             return
         weights, values = to_weights(op, sample_weight, values)
         group = 1
-        if weights.shape != values.shape:
+        if weights.ndim and weights.shape != values.shape:
             values, weights, group = fit(op, values, weights, self._reduction)
-        self._add(values, None, weights, 0, group)
+        self._add(values, weights, group)
 
     def _add(
-        self, values: Tensor, targets: Tensor | None, weights: Tensor | None, power: int, group: int
+        self,
+        values: Tensor,
+        weights: Tensor | None = None,
+        group: int = 1,
+        targets: Tensor | None = None,
+        term: int = VALUE,
+        threshold: float = 0.0,
     ) -> None:
         if not (values.is_cpu and self.total.is_cpu):
             self._follow(values)
+        self._before_write()
         count_weights = self._reduction == "weighted_mean"
-        accumulate(self.total, self.count, values, targets, weights, power, group, count_weights)
+        accumulate(self.total, self.count, values, targets, weights, term, threshold, group, count_weights)
         self._note_update()
 
     def result(self) -> Tensor:

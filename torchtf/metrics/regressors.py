@@ -1,6 +1,6 @@
 """The running metrics of how far the predictions are from the labels."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,16 +9,15 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike
 from torchtf._core.errors import InvalidArgumentError
 from torchtf.metrics import regression
+from torchtf.metrics.accumulate import ABSOLUTE_ERROR, SQUARED_ERROR
+from torchtf.metrics.fused import FusedMean
 from torchtf.metrics.inputs import (
     broadcasts,
     cast_exactly,
-    require_broadcast,
-    require_rows,
     require_same_shape,
     to_operand,
 )
 from torchtf.metrics.state import send
-from torchtf.metrics.weights import match_rank, spreads, to_weights
 from torchtf.metrics.wrapper import FunctionMean, PairMean
 
 
@@ -32,39 +31,15 @@ class _Distance(PairMean):
         return cast_exactly(y_true, y_pred, dtype)
 
 
-class _PowerError(_Distance):
-    """The mean of `abs(y_pred - y_true) ** _power`, summed in the same pass that takes the difference."""
-
-    _power: ClassVar[int]
-    # Whether a sample is a row along the last axis, or one element.
-    _by_rows: ClassVar[bool] = True
-
-    def _add_pair(self, y_true: Tensor, y_pred: Tensor, sample_weight: TensorLike | None) -> None:
-        op = type(self).__name__
-        (require_rows if self._by_rows else require_broadcast)(op, y_true, y_pred)
-        shape = y_pred.shape
-        if y_true.shape == shape and y_pred.numel() > 0:
-            group = shape[-1] if self._by_rows else 1
-            if sample_weight is None:
-                return self._add(y_pred, y_true, None, self._power, group)
-            weights, moved = to_weights(op, sample_weight, y_pred)
-            samples = shape[:-1] if self._by_rows else shape
-            matched = match_rank(op, weights, samples)
-            if moved is y_pred and spreads(matched, samples):
-                if self._by_rows and matched.ndim:
-                    matched = matched.unsqueeze(-1)
-                return self._add(y_pred, y_true, matched, self._power, group)
-        return super()._add_pair(y_true, y_pred, sample_weight)
-
-
-class MeanAbsoluteError(_PowerError, FunctionMean):
+class MeanAbsoluteError(_Distance, FusedMean, FunctionMean):
     """The mean of `mean_absolute_error`.
 
     >>> tf.metrics.MeanAbsoluteError()([[0, 1], [0, 0]], [[1.0, 1.0], [3.0, 1.0]])
     tensor(1.2500)
     """
 
-    _power = 1
+    _term = ABSOLUTE_ERROR
+    _by_rows = True
     _fn = staticmethod(regression.mean_absolute_error)
 
     def __init__(
@@ -73,14 +48,15 @@ class MeanAbsoluteError(_PowerError, FunctionMean):
         super().__init__(name, dtype, options)
 
 
-class MeanSquaredError(_PowerError, FunctionMean):
+class MeanSquaredError(_Distance, FusedMean, FunctionMean):
     """The mean of `mean_squared_error`.
 
     >>> tf.metrics.MeanSquaredError()([[0, 1], [0, 0]], [[1.0, 1.0], [3.0, 1.0]])
     tensor(2.7500)
     """
 
-    _power = 2
+    _term = SQUARED_ERROR
+    _by_rows = True
     _fn = staticmethod(regression.mean_squared_error)
 
     def __init__(
@@ -89,15 +65,14 @@ class MeanSquaredError(_PowerError, FunctionMean):
         super().__init__(name, dtype, options)
 
 
-class RootMeanSquaredError(_PowerError):
+class RootMeanSquaredError(_Distance, FusedMean):
     """The square root of the mean of every element's squared error.
 
     >>> tf.metrics.RootMeanSquaredError()([0, 0], [1.0, 7.0])
     tensor(5.)
     """
 
-    _power = 2
-    _by_rows = False
+    _term = SQUARED_ERROR
 
     def __init__(
         self, name: str | None = "root_mean_squared_error", dtype: DTypeLike | None = None, **options: Any

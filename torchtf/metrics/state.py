@@ -1,29 +1,48 @@
 """The two tensors that every metric keeps: their dtype, their device, and how they are saved."""
 
 import functools
-from collections.abc import Callable, KeysView, Sequence
+from collections.abc import Callable, KeysView
 from typing import Any
 
 import torch
 import torchmetrics
 from torch import Tensor
+from torchmetrics.utilities.exceptions import TorchMetricsUserError
 from typing_extensions import Self
 
 from torchtf._core.devices import from_host
 
 STATES = ("total", "count")
 PICKLE_FORMAT = 1
-
-# Module.__setattr__ costs as much as a whole update.
-store = object.__setattr__
+# The shape of a state whose real shape comes with the first batch.
+UNKNOWN_SHAPE = (0,)
 
 # What a pickle leaves out, since loading rebuilds it.
-_TRANSIENT = ("_update_signature", "_forward_cache", "_computed", "_cache", "_is_synced", "_device", "_dtype")
+_TRANSIENT = (
+    "_update_signature",
+    "_forward_cache",
+    "_computed",
+    "_cache",
+    "_is_synced",
+    "_compiled_call_impl",
+    "_device",
+    "_dtype",
+)
 
 
 def state_dtype(device: torch.device) -> torch.dtype:
     """float64, where the device has it."""
     return torch.float32 if device.type == "mps" else torch.float64
+
+
+def store(metric: torch.nn.Module, name: str, value: Any) -> None:
+    """Set a plain attribute. `Module.__setattr__` costs as much as a whole update."""
+    super(torch.nn.Module, metric).__setattr__(name, value)
+
+
+def add_to(state: Tensor, amount: Tensor | int) -> None:
+    """Add in place. torch.compile silently drops a write to a float64 scalar, unless it is through a view."""
+    (state.unsqueeze(0) if torch.compiler.is_compiling() else state).add_(amount)
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
@@ -56,9 +75,6 @@ class Totals(torchmetrics.Metric):
     full_state_update = False
     __hash__ = object.__hash__
 
-    # A compiled update sets this in place of counting itself: reading the count would recompile each step.
-    _updated_in_graph = False
-
     def __init__(self, **options: Any) -> None:
         if options.pop("compute_with_cache", False):
             raise ValueError(
@@ -67,6 +83,8 @@ class Totals(torchmetrics.Metric):
             )
         super().__init__(compute_with_cache=False, **options)
         del self.update, self.compute
+        # A compiled update sets this in place of counting itself: reading the count would recompile it.
+        self._updated_in_graph = False
         self._defaults = _Defaults()
         for name in STATES:
             self.add_state(name, torch.zeros((), dtype=torch.float64, device="cpu"), "sum")
@@ -127,14 +145,30 @@ class Totals(torchmetrics.Metric):
         ):
             self._move(batch.device)
 
+    def _add_sums(self, total: Tensor, count: Tensor) -> None:
+        self._before_write()
+        add_to(self.total, total)
+        add_to(self.count, count)
+
+    def _before_write(self) -> None:
+        if self._is_synced:
+            raise TorchMetricsUserError(f"{type(self).__name__}: call unsync() before adding a batch")
+        if torch.compiler.is_compiling():
+            return
+        # Compiled code that replaces the state does not honour `inference_mode(False)`.
+        if self.total.is_inference():
+            self.total, self.count = self.total, self.count
+        # The kernel writes behind the back of autograd, which may have saved the state for a backward pass.
+        torch._C._increment_version((self.total, self.count))
+
     def _move(self, device: torch.device) -> None:
         with torch.inference_mode(False):
             for name in self._reductions:
                 store(self, name, _moved(getattr(self, name), device, name in STATES))
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], exclude_state: Sequence[str] = "") -> Self:
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:  # type: ignore[override]
         # `fn` may also be a cast, such as a parent module's `.to(torch.bfloat16)`: take its device alone.
-        torch.nn.Module._apply(self, fn)
+        torch.nn.Module._apply(self, fn, recurse)
         device = fn(torch.empty(0, dtype=torch.float32, device=self.device)).device
         if device != self.device:
             self._move(device)
@@ -185,7 +219,8 @@ class Totals(torchmetrics.Metric):
     def __getstate__(self) -> dict[str, Any]:
         # Whatever torch and torchmetrics would set up again is left out, so that their later releases
         # load this as well. A metric that is synced stores its own process's share.
-        attributes = {**vars(self), **(self._cache or {}), "_to_sync": self.sync_on_compute}
+        own_share = self._cache if self._is_synced else None
+        attributes = {**vars(self), **(own_share or {}), "_to_sync": self.sync_on_compute}
         for table in ("_defaults", "_reductions"):
             attributes[table] = {name: item for name, item in attributes[table].items() if name not in STATES}
         blank = _blank_attributes()
