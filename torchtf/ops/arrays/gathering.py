@@ -1,7 +1,6 @@
 """Reading slices at given indices."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -10,14 +9,13 @@ from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, to_axis, to_int
+from torchtf._core.shapes import IntLike, same_shape, to_axis, to_int
 from torchtf._core.tracing import known, readable
 from torchtf.ops.arrays.indices import (
     bounded,
     flat_rows,
     ignores_bad_indices,
     require_inside,
-    same_sizes,
     to_indices,
 )
 
@@ -75,8 +73,8 @@ def checked_take(label: str, x: Tensor, indices: Tensor, axis: int, batch: int =
     return as_dtype_of(take(bits, indices, axis, batch), x)
 
 
-def _require_batch(op: str, x: Sequence[int], indices: Sequence[int], batch: int) -> None:
-    if not same_sizes(x[:batch], indices[:batch]):
+def _require_batch(op: str, x: torch.Size, indices: torch.Size, batch: int) -> None:
+    if not same_shape(x[:batch], indices[:batch]):
         raise InvalidArgumentError(
             f"{op}: params {tuple(x)} and indices {tuple(indices)} must agree in their first {batch} axes"
         )
@@ -108,7 +106,8 @@ def gather(
         batch += index.dim() if batch < 0 else 0
         if not 0 <= batch <= min(index.dim(), along):
             raise InvalidArgumentError(
-                f"{op}: batch_dims = {given} must not exceed axis, {along}, or the rank of indices, {index.dim()}"
+                f"{op}: batch_dims = {given} must not exceed axis, {along}, "
+                f"or the rank of indices, {index.dim()}"
             )
         _require_batch(op, x.shape, index.shape, batch)
     return checked_take("gather: indices", x, index, along, batch)

@@ -10,7 +10,7 @@ from torchtf._core.convert import to_tensor
 from torchtf._core.devices import from_host, same_device
 from torchtf._core.dtypes import INDEX, require_dtype
 from torchtf._core.errors import InvalidArgumentError
-from torchtf._core.tracing import known, readable
+from torchtf._core.tracing import readable
 from torchtf._native import define
 
 _NARROW = frozenset({torch.int16})
@@ -45,9 +45,8 @@ def require_inside(indices: Tensor, limits: Sequence[int], label: str, context: 
     if low < 0 or outside.any():
         where = (outside | (indices < 0)).nonzero()[0].tolist()
         limit = limits[where[-1] if len(limits) > 1 else 0]
-        raise InvalidArgumentError(
-            f"{label}{where or ''} = {indices[tuple(where)].item()} is outside [0, {limit}) {context}".rstrip()
-        ) from None
+        culprit = f"{label}{where or ''} = {indices[tuple(where)].item()}"
+        raise InvalidArgumentError(f"{culprit} is outside [0, {limit}) {context}".rstrip()) from None
     return indices
 
 
@@ -104,10 +103,3 @@ def ignores_bad_indices(op: str, policy: str) -> bool:
             f"{op}: bad_indices_policy must be '', 'DEFAULT', 'ERROR' or 'IGNORE', not {policy!r}"
         )
     return policy == "IGNORE"
-
-
-def same_sizes(first: Sequence[int], second: Sequence[int]) -> bool:
-    """Whether two shapes are equal, as far as tracing can see."""
-    if not torch.compiler.is_compiling():
-        return tuple(first) == tuple(second)
-    return len(first) == len(second) and not any(known(a != b) for a, b in zip(first, second, strict=True))

@@ -131,7 +131,8 @@ def split(
         (count,) = sizes
         if not 0 < count <= MAX_PARTS or known(total % count != 0):
             raise InvalidArgumentError(
-                f"{op}: {arg} = {count} must be in [1, 2^24] and divide axis {index} of value {tuple(x.shape)}"
+                f"{op}: {arg} = {count} must be in [1, 2^24] "
+                f"and divide axis {index} of value {tuple(x.shape)}"
             )
         sizes = [total // count] * count
     else:

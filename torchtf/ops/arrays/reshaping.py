@@ -58,7 +58,8 @@ def _inferred_sizes(x: Tensor, sizes: list[int]) -> list[int]:
         empty = empty or known(result[free[0]] == 0)
     if known(x.numel() != (0 if empty else _nonzero_product(result))):
         raise InvalidArgumentError(
-            f"reshape: tensor of shape {tuple(x.shape)} has {x.numel()} elements, which do not fill shape {sizes}"
+            f"reshape: tensor of shape {tuple(x.shape)} has {x.numel()} elements, "
+            f"which do not fill shape {sizes}"
         )
     return result
 

@@ -11,10 +11,9 @@ from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, to_axes, to_axis, to_ints, to_shape
+from torchtf._core.shapes import IntsLike, same_shape, to_axes, to_axis, to_ints, to_shape
 from torchtf._core.tracing import known
 from torchtf._native import define
-from torchtf.ops.arrays.indices import same_sizes
 
 
 @export("slice", "array_ops.slice")
@@ -84,8 +83,8 @@ def _window(
         if shrink_axis_mask >> entry & 1:
             if known(step < 0) or known(first < -size) or known(first >= size):
                 raise InvalidArgumentError(
-                    f"strided_slice: to drop axis {axis} of {tuple(sizes)}, begin[{entry}] = {first} must lie "
-                    f"inside it, and strides[{entry}] = {step} be positive"
+                    f"strided_slice: to drop axis {axis} of {tuple(sizes)}, begin[{entry}] = {first} "
+                    f"must lie inside it, and strides[{entry}] = {step} be positive"
                 )
             key.append(first)
             dropped += 1
@@ -117,7 +116,7 @@ def _slice_formula(x: Tensor, *spec: Sequence[int]) -> Tensor:
 def _scattered(shape: Sequence[int], dy: Tensor, *spec: Sequence[int]) -> Tensor:
     result = dy.new_zeros(shape)
     view, backwards = _window(result, *spec)
-    if not same_sizes(view.shape, dy.shape):
+    if not same_shape(view.shape, dy.shape):
         raise InvalidArgumentError(
             f"strided_slice_grad: dy must have the slice's shape, {tuple(view.shape)}, not {tuple(dy.shape)}"
         )

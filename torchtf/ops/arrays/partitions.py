@@ -1,0 +1,90 @@
+"""Dealing rows out to several tensors, and merging them again. Result sizes depend on the indices."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, to_tensor, to_tensor_list
+from torchtf._core.dtypes import as_dtype_of, as_signed
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
+from torchtf.ops.arrays.indices import bounded, to_indices
+from torchtf.ops.arrays.joining import MAX_PARTS
+
+
+def _as_rows(op: str, arg: str, indices: TensorLike, data: Tensor) -> tuple[Tensor, Tensor]:
+    """Return indices as a vector, and the data with one row for each."""
+    index, data = to_indices(op, arg, indices, data)
+    rank = index.dim()
+    if not same_shape(data.shape[:rank], index.shape):
+        raise InvalidArgumentError(
+            f"{op}: the shape of data, {tuple(data.shape)}, must start with that of {arg}, {tuple(index.shape)}"
+        )
+    return index.reshape(-1), as_signed(data).reshape(index.numel(), *data.shape[rank:])
+
+
+@export("dynamic_partition")
+def dynamic_partition(
+    data: TensorLike, partitions: TensorLike, num_partitions: IntLike, name: str | None = None
+) -> list[Tensor]:
+    """Return `num_partitions` tensors, of which number i holds `data[partitions == i]`.
+
+    A partition that is out of range raises on the CPU, and is left out on other devices.
+
+    >>> tf.dynamic_partition([1.0, 2.0, 3.0], [1, 0, 1], 2)
+    [tensor([2.]), tensor([1., 3.])]
+    """
+    op = "dynamic_partition"
+    x, count = to_tensor(op, "data", data), to_int(op, "num_partitions", num_partitions)
+    if not 0 < count <= MAX_PARTS:
+        raise InvalidArgumentError(f"{op}: num_partitions must be in [1, 2^24], not {count}")
+    labels, rows = _as_rows(op, "partitions", partitions, x)
+    labels, inside = bounded(labels, [count], f"{op}: partitions")
+    if inside is not None:
+        labels = labels.masked_fill(~inside, count)
+    # Sorting is by radix, so narrow keys take fewer passes.
+    keys, order = labels.to(torch.uint8 if count < 255 else torch.int32).sort(stable=True)
+    ends = torch.searchsorted(keys, torch.arange(count + 1, dtype=keys.dtype, device=keys.device), right=True)
+    sizes = torch.diff(ends, prepend=ends.new_zeros(1)).tolist()
+    return [as_dtype_of(rows.index_select(0, part), x) for part in order.split_with_sizes(sizes)[:count]]
+
+
+@export("dynamic_stitch")
+def dynamic_stitch(
+    indices: Sequence[TensorLike], data: Sequence[TensorLike], name: str | None = None
+) -> Tensor:
+    """Return the tensor whose rows `indices[m]` are `data[m]`, for each m.
+
+    It has `max(indices) + 1` rows. The last of duplicates wins, and rows that no index names are zero.
+
+    >>> tf.dynamic_stitch([[0, 2], [1]], [[1.0, 3.0], [2.0]])
+    tensor([1., 2., 3.])
+    """
+    op = "dynamic_stitch"
+    values = to_tensor_list(op, "data", data)
+    if not values or len(indices) != len(values):
+        raise InvalidArgumentError(
+            f"{op}: indices and data must be lists of one length above 0, not {len(indices)} and {len(values)}"
+        )
+    pairs = [_as_rows(op, f"indices[{m}]", indices[m], x) for m, x in enumerate(values)]
+    row_shape = pairs[0][1].shape[1:]
+    for m, (_, rows) in enumerate(pairs):
+        if not same_shape(rows.shape[1:], row_shape):
+            raise InvalidArgumentError(
+                f"{op}: the rows of data[{m}] must have shape {tuple(row_shape)}, not {tuple(rows.shape[1:])}"
+            )
+    targets = torch.cat([index for index, _ in pairs]).long()
+    table = torch.cat([pairs[0][1].new_zeros(1, *row_shape), *[rows for _, rows in pairs]])
+    low, high = torch.stack(torch.aminmax(targets)).tolist() if targets.numel() else (0, -1)
+    if torch.compiler.is_compiling():
+        torch._check(low >= 0)
+        torch._check(high >= -1)
+    elif low < 0:
+        raise InvalidArgumentError(f"{op}: indices must not be negative, but one is {low}")
+    checked_shape(op, "the result", [high + 1, *row_shape])
+    # Row 0 of the table is the zeros, and a later row has a higher number, on any device.
+    numbers = torch.arange(1, table.shape[0], device=table.device)
+    sources = numbers.new_zeros(high + 1).scatter_reduce(0, targets, numbers, "amax")
+    return as_dtype_of(table.index_select(0, sources), values[0])

@@ -1,0 +1,201 @@
+"""Writing slices at given coordinates.
+
+A coordinate that is out of range raises on the CPU. On other devices, or with
+`bad_indices_policy="IGNORE"`, its update is dropped.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, to_tensor, to_tensors
+from torchtf._core.dtypes import REAL, as_dtype_of, as_signed, require_dtype
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntsLike, same_shape, to_shape
+from torchtf.ops.arrays.indices import flat_rows, ignores_bad_indices, to_indices
+from torchtf.ops.math.unsigned import from_ordered, to_ordered
+
+# (table [R, ...], rows [N], updates [N, ...]) to the new table.
+_Combine = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def _locate(
+    op: str, shape: Sequence[int], indices: Tensor, updates: Tensor, policy: str
+) -> tuple[Tensor, Tensor, int, bool]:
+    """Return the updates' rows, the updates as rows, the number of rows, and whether one more is needed.
+
+    That spare row, after the last, takes the updates whose coordinates are out of range.
+    """
+    if indices.dim() < 2 or indices.shape[-1] > len(shape):
+        raise InvalidArgumentError(
+            f"{op}: indices must have rank 2 or more, and at most {len(shape)} coordinates along its last "
+            f"axis, but its shape is {tuple(indices.shape)}"
+        )
+    depth = int(indices.shape[-1])
+    expected = (*indices.shape[:-1], *shape[depth:])
+    if not same_shape(updates.shape, expected):
+        raise InvalidArgumentError(
+            f"{op}: updates must have shape {expected} for indices {tuple(indices.shape)} and a result "
+            f"{tuple(shape)}, not {tuple(updates.shape)}"
+        )
+    count, ignore = math.prod(shape[:depth]), ignores_bad_indices(op, policy)
+    rows, inside = flat_rows(indices, shape[:depth], f"{op}: indices", "for the result", ignore)
+    if inside is not None:
+        rows = rows.masked_fill(~inside, count)
+    if rows.dim() > 1:
+        rows, updates = rows.flatten(), updates.flatten(0, rows.dim() - 1)
+    return rows, updates, count, inside is not None
+
+
+def _scatter(
+    op: str, combine: _Combine, tensor: TensorLike, indices: TensorLike, updates: TensorLike, policy: str
+) -> Tensor:
+    x, values = to_tensors(op, tensor=tensor, updates=updates)
+    index, x = to_indices(op, "indices", indices, x)
+    _, values = to_indices(op, "indices", index, values)
+    rows, values, count, spare = _locate(op, x.shape, index, values, policy)
+    table = x.reshape(count, *values.shape[1:])
+    if spare:
+        return combine(torch.cat([table, table.new_zeros(1, *table.shape[1:])]), rows, values)[:-1].view(
+            x.shape
+        )
+    return combine(table, rows, values).view(x.shape)
+
+
+def _spread(rows: Tensor, updates: Tensor) -> Tensor:
+    return rows.view(-1, *[1] * (updates.dim() - 1)).expand(updates.shape)
+
+
+def _replace(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
+    # Unlike index_put and index_copy, scatter writes in order on the CPU, so that the last duplicate wins.
+    return as_dtype_of(as_signed(table).scatter(0, _spread(rows, updates), as_signed(updates)), table)
+
+
+def _add(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
+    return as_dtype_of(as_signed(table).index_add(0, rows, as_signed(updates)), table)
+
+
+def _subtract(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
+    if table.dtype is torch.bool:
+        raise InvalidArgumentError("tensor_scatter_nd_sub: tensor must be numeric, not bool")
+    return _add(table, rows, -as_signed(updates))
+
+
+def _extreme(kind: str) -> _Combine:
+    def combine(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
+        require_dtype(f"tensor_scatter_nd_{kind}", "tensor", table.dtype, REAL | {torch.bool})
+        keys = to_ordered(table).scatter_reduce(0, _spread(rows, updates), to_ordered(updates), f"a{kind}")
+        return from_ordered(keys, table)
+
+    return combine
+
+
+_maximum, _minimum = _extreme("max"), _extreme("min")
+
+
+@export("scatter_nd", "array_ops.scatter_nd")
+def scatter_nd(
+    indices: TensorLike,
+    updates: TensorLike,
+    shape: IntsLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """Return zeros of `shape`, plus each update at its coordinates. Duplicates add up.
+
+    `indices` is `[..., K]`, and `updates` is `indices.shape[:-1] + shape[K:]`.
+
+    >>> tf.scatter_nd([[2], [0], [2]], [1.0, 2.0, 3.0], [4])
+    tensor([2., 0., 4., 0.])
+    """
+    op = "scatter_nd"
+    index, values = to_indices(op, "indices", indices, to_tensor(op, "updates", updates))
+    sizes = to_shape(op, "shape", shape)
+    rows, values, count, spare = _locate(op, sizes, index, values, bad_indices_policy)
+    bits = as_signed(values)
+    table = bits.new_zeros(count + spare, *bits.shape[1:])
+    # vmap cannot add in place if only the indices are batched.
+    add = Tensor.index_add if torch._C._are_functorch_transforms_active() else Tensor.index_add_
+    table = add(table, 0, rows, bits)
+    return as_dtype_of((table[:-1] if spare else table).view(sizes), values)
+
+
+@export("tensor_scatter_nd_update", "array_ops.tensor_scatter_nd_update")
+def tensor_scatter_nd_update(
+    tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
+) -> Tensor:
+    """Return a copy of `tensor` with slices replaced. On the CPU, the last of duplicates wins.
+
+    `indices` is `[..., K]`, and `updates` is `indices.shape[:-1] + tensor.shape[K:]`.
+
+    >>> tf.tensor_scatter_nd_update(torch.zeros(3), [[2], [0]], [1.0, 2.0])
+    tensor([2., 0., 1.])
+    """
+    return _scatter("tensor_scatter_nd_update", _replace, tensor, indices, updates, "")
+
+
+@export("tensor_scatter_nd_add")
+def tensor_scatter_nd_add(
+    tensor: TensorLike,
+    indices: TensorLike,
+    updates: TensorLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy of `tensor` with the updates added. Shapes are as in `tensor_scatter_nd_update`.
+
+    >>> tf.tensor_scatter_nd_add(torch.ones(3), [[2], [0]], [4.0, -2.0])
+    tensor([-1.,  1.,  5.])
+    """
+    return _scatter("tensor_scatter_nd_add", _add, tensor, indices, updates, bad_indices_policy)
+
+
+@export("tensor_scatter_nd_sub")
+def tensor_scatter_nd_sub(
+    tensor: TensorLike,
+    indices: TensorLike,
+    updates: TensorLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy of `tensor` with the updates subtracted. Shapes are as in `tensor_scatter_nd_update`.
+
+    >>> tf.tensor_scatter_nd_sub(torch.ones(3), [[2], [0]], [4.0, -2.0])
+    tensor([ 3.,  1., -3.])
+    """
+    return _scatter("tensor_scatter_nd_sub", _subtract, tensor, indices, updates, bad_indices_policy)
+
+
+@export("tensor_scatter_nd_max")
+def tensor_scatter_nd_max(
+    tensor: TensorLike,
+    indices: TensorLike,
+    updates: TensorLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy of `tensor` raised to any larger update. Shapes are as in `tensor_scatter_nd_update`.
+
+    >>> tf.tensor_scatter_nd_max(torch.ones(3), [[2], [0]], [4.0, -2.0])
+    tensor([1., 1., 4.])
+    """
+    return _scatter("tensor_scatter_nd_max", _maximum, tensor, indices, updates, bad_indices_policy)
+
+
+@export("tensor_scatter_nd_min")
+def tensor_scatter_nd_min(
+    tensor: TensorLike,
+    indices: TensorLike,
+    updates: TensorLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy of `tensor` lowered to any smaller update. Shapes are as in `tensor_scatter_nd_update`.
+
+    >>> tf.tensor_scatter_nd_min(torch.ones(3), [[2], [0]], [4.0, -2.0])
+    tensor([-2.,  1.,  1.])
+    """
+    return _scatter("tensor_scatter_nd_min", _minimum, tensor, indices, updates, bad_indices_policy)
