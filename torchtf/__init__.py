@@ -42,6 +42,9 @@ from torchtf import (
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf._native.report import native_route
 from torchtf.merge import mergeadd, mergeavg, mergemax, mergemaxindex
+from torchtf.ops.arrays.blocks import batch_to_space, batch_to_space_nd, space_to_batch, space_to_batch_nd
+from torchtf.ops.arrays.diagonals import diag as matrix_diag
+from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
 from torchtf.ops.arrays.gathering import gather, gather_nd
 from torchtf.ops.arrays.identities import (
     check_numerics,
@@ -52,9 +55,20 @@ from torchtf.ops.arrays.identities import (
     stop_gradient,
 )
 from torchtf.ops.arrays.joining import concat, split, stack, unstack
+from torchtf.ops.arrays.matrices import eye
 from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, ensure_shape, rank, shape, shape_n, size
 from torchtf.ops.arrays.measuring import shape as shape_v2
+from torchtf.ops.arrays.partitions import dynamic_partition, dynamic_stitch
 from torchtf.ops.arrays.reshaping import bitcast, expand_dims, moveaxis, reshape, squeeze, transpose
+from torchtf.ops.arrays.scattering import (
+    scatter_nd,
+    tensor_scatter_nd_add,
+    tensor_scatter_nd_max,
+    tensor_scatter_nd_min,
+    tensor_scatter_nd_sub,
+    tensor_scatter_nd_update,
+)
+from torchtf.ops.arrays.sequences import invert_permutation, reverse_sequence, searchsorted, sequence_mask
 from torchtf.ops.arrays.slicing import reverse, roll, strided_slice, strided_slice_grad
 from torchtf.ops.arrays.slicing import slice_ as slice
 from torchtf.ops.arrays.tensor_shape import TensorShape, broadcast_static_shape
@@ -137,6 +151,8 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "batch_to_space",
+    "batch_to_space_nd",
     "bfloat16",
     "bitcast",
     "bitwise",
@@ -161,12 +177,15 @@ __all__ = [
     "divide",
     "double",
     "dtypes",
+    "dynamic_partition",
+    "dynamic_stitch",
     "ensure_shape",
     "equal",
     "errors",
     "exp",
     "expand_dims",
     "experimental",
+    "eye",
     "fill",
     "float16",
     "float32",
@@ -184,6 +203,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "invert_permutation",
     "less",
     "less_equal",
     "linalg",
@@ -192,6 +212,8 @@ __all__ = [
     "logical_not",
     "logical_or",
     "math",
+    "matrix_diag",
+    "matrix_set_diag",
     "maximum",
     "mergeadd",
     "mergeavg",
@@ -230,10 +252,14 @@ __all__ = [
     "repeat",
     "reshape",
     "reverse",
+    "reverse_sequence",
     "roll",
     "round",
     "saturate_cast",
     "scalar_mul",
+    "scatter_nd",
+    "searchsorted",
+    "sequence_mask",
     "shape",
     "shape_n",
     "shape_v2",
@@ -244,6 +270,8 @@ __all__ = [
     "size",
     "slice",
     "sort",
+    "space_to_batch",
+    "space_to_batch_nd",
     "split",
     "sqrt",
     "square",
@@ -255,6 +283,11 @@ __all__ = [
     "subtract",
     "tan",
     "tanh",
+    "tensor_scatter_nd_add",
+    "tensor_scatter_nd_max",
+    "tensor_scatter_nd_min",
+    "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update",
     "tile",
     "transpose",
     "truediv",

@@ -4,6 +4,14 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
+from torchtf.ops.arrays.blocks import batch_to_space_v1 as batch_to_space
+from torchtf.ops.arrays.blocks import depth_to_space_v1 as depth_to_space
+from torchtf.ops.arrays.blocks import space_to_batch_v1 as space_to_batch
+from torchtf.ops.arrays.blocks import space_to_depth_v1 as space_to_depth
+from torchtf.ops.arrays.diagonals import diag as matrix_diag
+from torchtf.ops.arrays.diagonals import diag_part as matrix_diag_part
+from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
 from torchtf.ops.arrays.gathering import gather_nd_v1 as gather_nd
 from torchtf.ops.arrays.gathering import gather_v1 as gather
 from torchtf.ops.arrays.identities import (
@@ -15,6 +23,9 @@ from torchtf.ops.arrays.identities import (
     stop_gradient,
 )
 from torchtf.ops.arrays.joining import concat, split, stack, unstack
+from torchtf.ops.arrays.matrices import band_part as matrix_band_part
+from torchtf.ops.arrays.matrices import tensor_diag as diag
+from torchtf.ops.arrays.matrices import tensor_diag_part
 from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, rank, shape_n
 from torchtf.ops.arrays.measuring import shape as shape_v2
 from torchtf.ops.arrays.measuring import shape_v1 as shape
@@ -23,6 +34,9 @@ from torchtf.ops.arrays.reshaping import bitcast, matrix_transpose, moveaxis, re
 from torchtf.ops.arrays.reshaping import expand_dims_v1 as expand_dims
 from torchtf.ops.arrays.reshaping import squeeze_v1 as squeeze
 from torchtf.ops.arrays.reshaping import transpose_v1 as transpose
+from torchtf.ops.arrays.scattering import scatter_nd, tensor_scatter_nd_update
+from torchtf.ops.arrays.sequences import invert_permutation, searchsorted, sequence_mask
+from torchtf.ops.arrays.sequences import reverse_sequence_v1 as reverse_sequence
 from torchtf.ops.arrays.slicing import reverse, strided_slice, strided_slice_grad
 from torchtf.ops.arrays.slicing import reverse as reverse_v2
 from torchtf.ops.arrays.slicing import slice_ as slice
@@ -40,6 +54,8 @@ from torchtf.ops.where import where as where_v2
 from torchtf.ops.where import where_v1 as where
 
 __all__ = [
+    "batch_to_space",
+    "batch_to_space_nd",
     "bitcast",
     "boolean_mask",
     "broadcast_dynamic_shape",
@@ -48,12 +64,19 @@ __all__ = [
     "check_numerics",
     "concat",
     "constant",
+    "depth_to_space",
+    "diag",
     "expand_dims",
     "fill",
     "gather",
     "gather_nd",
     "identity",
     "identity_n",
+    "invert_permutation",
+    "matrix_band_part",
+    "matrix_diag",
+    "matrix_diag_part",
+    "matrix_set_diag",
     "matrix_transpose",
     "meshgrid",
     "moveaxis",
@@ -68,18 +91,27 @@ __all__ = [
     "repeat",
     "reshape",
     "reverse",
+    "reverse_sequence",
     "reverse_v2",
+    "scatter_nd",
+    "searchsorted",
+    "sequence_mask",
     "shape",
     "shape_n",
     "shape_v2",
     "size",
     "slice",
+    "space_to_batch",
+    "space_to_batch_nd",
+    "space_to_depth",
     "split",
     "squeeze",
     "stack",
     "stop_gradient",
     "strided_slice",
     "strided_slice_grad",
+    "tensor_diag_part",
+    "tensor_scatter_nd_update",
     "tile",
     "transpose",
     "unique",

@@ -3,8 +3,11 @@
 import numpy as np
 import torch
 
-from tests.harness import NUMERIC, Difference, call, floats, record
+from tests.harness import ALL, INDEX, NUMERIC, Difference, call, floats, record
 from tests.records.arrays_draws import data, grown, vector
+
+
+TILED = [name for name in ALL if name != "uint16"]
 
 
 def parts(d, shapes):
@@ -30,7 +33,8 @@ def concat(d):
     for each in shapes if -len(shape) <= axis < len(shape) else []:
         each[axis] = d.size()
     values = d.tensor() if d.rarely() else d.choice([list, tuple])(parts(d, shapes))
-    return call(values, d.spell_int(axis))
+    several = isinstance(values, (list, tuple)) and len(values) > 1
+    return call(values, d.spell_int(axis, INDEX if several else ["int32"]))
 
 
 @record("stack", sample=lambda n: call(three(n), 1), torch=torch.stack, fresh=True)
@@ -72,7 +76,7 @@ def tile(d):
     multiples = [d.size(high=2) for _ in shape]
     if d.rarely():
         multiples = d.choice([[*multiples, 1], [*multiples[1:], -1]])
-    return call(data(d, shape), vector(d, multiples))
+    return call(data(d, shape, d.dtype(TILED)), vector(d, multiples))
 
 
 @record("broadcast_to", sample=lambda n: call(floats(n), [n, n]), torch=torch.broadcast_to)
@@ -95,13 +99,13 @@ def repeat(d):
     shape = d.shape(max_rank=4, high=3)
     axis = d.choice([None, d.axis(max(len(shape), 1))])
     size = int(np.prod(shape)) if axis is None or not shape else shape[axis % len(shape)]
-    if d.bool():
+    if d.bool() or not all(shape):
         count = -1 if d.rarely() else d.size(high=3)
         repeats = d.spell_int(count) if d.bool() else d.spell_ints([count])
     else:
-        counts = d.tensor([size + 2 * d.rarely()], "int32", low=-d.rarely() * (size > 1), high=3)
+        counts = d.tensor([size + 2 * d.rarely()], "int32", low=0, high=3)
         repeats = vector(d, counts.array.tolist())
-    return call(data(d, shape), repeats, axis)
+    return call(data(d, shape, d.dtype(TILED)), repeats, axis)
 
 
 @record(
@@ -149,5 +153,23 @@ Difference(
     "tf.meshgrid([True], [False])",
     "InvalidArgumentError",
     "[[[True]], [[False]]]",
-    "Values are copied. TensorFlow multiplies them by ones, which refuses bools and spoils complex infinities.",
+    "Values are copied. TensorFlow multiplies by ones, which refuses bools and spoils complex infinities.",
+)
+Difference(
+    "tf.tile(tf.constant([1], tf.uint16), [2])",
+    "UnimplementedError",
+    "[1, 1]",
+    "Ops that only move elements take every dtype: also `repeat`, `tensor_diag` and `tensor_diag_part`.",
+)
+Difference(
+    "tf.repeat([1, 2], [-1, 2])",
+    "[2, 2]",
+    "InvalidArgumentError",
+    "A negative count always raises. TensorFlow raises or takes it for 0, depending on the axis.",
+)
+Difference(
+    "tf.shape(tf.repeat(tf.zeros([0, 2]), [1, 2], 1))",
+    "ValueError",
+    "[0, 3]",
+    "An empty tensor takes a count for each slice, like any other.",
 )

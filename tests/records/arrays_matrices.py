@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from tests.harness import Difference, T, call, floats, record
+from tests.harness import INDEX, INEXACT, Difference, T, call, floats, record
 from tests.records.arrays_draws import data, grown, vector
 
 
@@ -70,13 +70,13 @@ def band_part(d):
 
 @record("linalg.tensor_diag", sample=lambda n: call(floats(n)), torch=torch.diag, fresh=True)
 def tensor_diag(d):
-    return call(data(d, d.shape(0, 3, high=3)))
+    return call(d.tensor(d.shape(0, 3, high=3), d.dtype(INEXACT + INDEX), special=True))
 
 
 @record("linalg.tensor_diag_part", sample=lambda n: call(floats(n, n)), torch=torch.diagonal)
 def tensor_diag_part(d):
     shape = d.shape(0, 3, high=3) * 2
-    return call(data(d, grown(d, shape) if d.rarely() else shape))
+    return call(data(d, grown(d, shape) if d.rarely() else shape, d.dtype(INEXACT + INDEX)))
 
 
 @record("eye", sample=lambda n: call(n), torch=torch.eye, fresh=True)

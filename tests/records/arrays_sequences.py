@@ -51,10 +51,11 @@ def reverse_sequence(d):
 )
 def searchsorted(d):
     outer, dtype = d.shape(0, 3, high=3), d.dtype(REAL)
-    sequence = d.tensor([*outer, d.size(high=6)], dtype, special=True)
+    least = 0 if all(outer) else 1
+    sequence = d.tensor([*outer, d.size(least, 6)], dtype, special=True)
     ordered = np.sort(np.where(np.isnan(sequence.array), np.zeros_like(sequence.array), sequence.array))
     outer = d.choice([grown(d, outer), outer[::-1]]) if d.rarely() else outer
-    values = d.tensor([*outer, d.size()], dtype, special=True)
+    values = d.tensor([*outer, d.size(least)], dtype, special=True)
     side = "middle" if d.rarely() else d.choice(["left", "right"])
     return call(T(ordered, dtype), values, side, DType(d.choice(INDEX)))
 
@@ -88,4 +89,10 @@ Difference(
     "InvalidArgumentError",
     "[[True]]",
     "`lengths` may have any real dtype, also without `maxlen`.",
+)
+Difference(
+    "tf.shape(tf.searchsorted(tf.zeros([0, 1]), tf.zeros([0, 0])))",
+    "InvalidArgumentError",
+    "[0, 0]",
+    "An empty batch may also have empty rows.",
 )

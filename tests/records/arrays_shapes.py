@@ -25,7 +25,8 @@ def shape_n(d):
 @record("compat.v1.size")
 @record("size", sample=lambda n: call(floats(n, n)), torch=lambda x: torch.tensor(x.numel()), host=True)
 def size(d):
-    return call(d.operand(), out_type=DType(d.choice(["float32", "int8"])) if d.rarely() else out_type(d))
+    dtype = DType(d.choice(["float32", "int8"] if d.rarely() else INDEX))
+    return call(d.operand(), out_type=d.choice([None, dtype]))
 
 
 @record("rank", sample=lambda n: call(floats(n, n)), torch=lambda x: torch.tensor(x.dim()), host=True)
@@ -195,4 +196,11 @@ Difference(
     "AttributeError",
     "[2, 3]",
     "A list or a `torch.Size` serves as a `TensorShape`, here and in `compat.dimension_at_index`.",
+)
+Difference("tf.size([1, 2], 'int64')", "AttributeError", "2", "`out_type` takes a dtype in any spelling.")
+Difference(
+    "tf.broadcast_dynamic_shape(np.array([2]), [1]).dtype == tf.int32",
+    "False",
+    "True",
+    "The result is int32 unless a tensor or a size needs int64. TensorFlow's is too, in the other order.",
 )

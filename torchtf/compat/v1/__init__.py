@@ -40,6 +40,14 @@ from torchtf.compat.v1 import (
     random,
     raw_ops,
 )
+from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
+from torchtf.ops.arrays.blocks import batch_to_space_v1 as batch_to_space
+from torchtf.ops.arrays.blocks import depth_to_space_v1 as depth_to_space
+from torchtf.ops.arrays.blocks import space_to_batch_v1 as space_to_batch
+from torchtf.ops.arrays.blocks import space_to_depth_v1 as space_to_depth
+from torchtf.ops.arrays.diagonals import diag as matrix_diag
+from torchtf.ops.arrays.diagonals import diag_part as matrix_diag_part
+from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
 from torchtf.ops.arrays.dimension import Dimension, dimension_value
 from torchtf.ops.arrays.gathering import gather_nd_v1 as gather_nd
 from torchtf.ops.arrays.gathering import gather_v1 as gather
@@ -52,13 +60,31 @@ from torchtf.ops.arrays.identities import (
     stop_gradient,
 )
 from torchtf.ops.arrays.joining import concat, split, stack, unstack
+from torchtf.ops.arrays.matrices import band_part as matrix_band_part
+from torchtf.ops.arrays.matrices import eye
+from torchtf.ops.arrays.matrices import tensor_diag as diag
+from torchtf.ops.arrays.matrices import tensor_diag_part as diag_part
 from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, ensure_shape, rank, shape_n
 from torchtf.ops.arrays.measuring import shape_v1 as shape
 from torchtf.ops.arrays.measuring import size_v1 as size
+from torchtf.ops.arrays.partitions import dynamic_partition, dynamic_stitch
 from torchtf.ops.arrays.reshaping import bitcast, matrix_transpose, reshape
 from torchtf.ops.arrays.reshaping import expand_dims_v1 as expand_dims
 from torchtf.ops.arrays.reshaping import squeeze_v1 as squeeze
 from torchtf.ops.arrays.reshaping import transpose_v1 as transpose
+from torchtf.ops.arrays.scattering import (
+    scatter_nd,
+    tensor_scatter_nd_add,
+    tensor_scatter_nd_max,
+    tensor_scatter_nd_min,
+    tensor_scatter_nd_sub,
+    tensor_scatter_nd_update,
+)
+from torchtf.ops.arrays.scattering import tensor_scatter_nd_add as tensor_scatter_add
+from torchtf.ops.arrays.scattering import tensor_scatter_nd_sub as tensor_scatter_sub
+from torchtf.ops.arrays.scattering import tensor_scatter_nd_update as tensor_scatter_update
+from torchtf.ops.arrays.sequences import invert_permutation, searchsorted, sequence_mask
+from torchtf.ops.arrays.sequences import reverse_sequence_v1 as reverse_sequence
 from torchtf.ops.arrays.slicing import reverse, roll, strided_slice
 from torchtf.ops.arrays.slicing import reverse as reverse_v2
 from torchtf.ops.arrays.slicing import slice_ as slice
@@ -198,6 +224,8 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "batch_to_space",
+    "batch_to_space_nd",
     "bfloat16",
     "bincount",
     "bitcast",
@@ -226,6 +254,9 @@ __all__ = [
     "cumprod",
     "cumsum",
     "debugging",
+    "depth_to_space",
+    "diag",
+    "diag_part",
     "digamma",
     "dimension_at_index",
     "dimension_value",
@@ -234,6 +265,8 @@ __all__ = [
     "divide",
     "double",
     "dtypes",
+    "dynamic_partition",
+    "dynamic_stitch",
     "ensure_shape",
     "equal",
     "erf",
@@ -242,6 +275,7 @@ __all__ = [
     "exp",
     "expand_dims",
     "expm1",
+    "eye",
     "fill",
     "float16",
     "float32",
@@ -262,6 +296,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "invert_permutation",
     "is_finite",
     "is_inf",
     "is_nan",
@@ -280,6 +315,10 @@ __all__ = [
     "logical_xor",
     "manip",
     "math",
+    "matrix_band_part",
+    "matrix_diag",
+    "matrix_diag_part",
+    "matrix_set_diag",
     "matrix_transpose",
     "maximum",
     "meshgrid",
@@ -318,6 +357,7 @@ __all__ = [
     "repeat",
     "reshape",
     "reverse",
+    "reverse_sequence",
     "reverse_v2",
     "rint",
     "roll",
@@ -325,11 +365,14 @@ __all__ = [
     "rsqrt",
     "saturate_cast",
     "scalar_mul",
+    "scatter_nd",
+    "searchsorted",
     "segment_max",
     "segment_mean",
     "segment_min",
     "segment_prod",
     "segment_sum",
+    "sequence_mask",
     "set_random_seed",
     "shape",
     "shape_n",
@@ -340,6 +383,9 @@ __all__ = [
     "size",
     "slice",
     "sort",
+    "space_to_batch",
+    "space_to_batch_nd",
+    "space_to_depth",
     "split",
     "sqrt",
     "square",
@@ -351,6 +397,14 @@ __all__ = [
     "subtract",
     "tan",
     "tanh",
+    "tensor_scatter_add",
+    "tensor_scatter_nd_add",
+    "tensor_scatter_nd_max",
+    "tensor_scatter_nd_min",
+    "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update",
+    "tensor_scatter_sub",
+    "tensor_scatter_update",
     "tile",
     "to_double",
     "to_float",

@@ -4,10 +4,23 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.arrays.diagonals import diag, diag_part, set_diag
+from torchtf.ops.arrays.matrices import band_part, eye, tensor_diag, tensor_diag_part
 from torchtf.ops.arrays.reshaping import matrix_transpose
 from torchtf.ops.arrays.reshaping import matrix_transpose as transpose
 from torchtf.ops.math.statistics import l2_normalize
 
-__all__ = ["l2_normalize", "matrix_transpose", "transpose"]
+__all__ = [
+    "band_part",
+    "diag",
+    "diag_part",
+    "eye",
+    "l2_normalize",
+    "matrix_transpose",
+    "set_diag",
+    "tensor_diag",
+    "tensor_diag_part",
+    "transpose",
+]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

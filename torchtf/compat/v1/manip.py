@@ -4,11 +4,22 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
 from torchtf.ops.arrays.gathering import gather_nd_v1 as gather_nd
 from torchtf.ops.arrays.reshaping import reshape
+from torchtf.ops.arrays.scattering import scatter_nd
 from torchtf.ops.arrays.slicing import reverse, roll
 from torchtf.ops.arrays.tiling import tile
 
-__all__ = ["gather_nd", "reshape", "reverse", "roll", "tile"]
+__all__ = [
+    "batch_to_space_nd",
+    "gather_nd",
+    "reshape",
+    "reverse",
+    "roll",
+    "scatter_nd",
+    "space_to_batch_nd",
+    "tile",
+]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

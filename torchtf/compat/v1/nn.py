@@ -4,12 +4,25 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
+from torchtf.ops.arrays.blocks import depth_to_space_v1 as depth_to_space
+from torchtf.ops.arrays.blocks import space_to_batch_v1 as space_to_batch
+from torchtf.ops.arrays.blocks import space_to_depth_v1 as space_to_depth
 from torchtf.ops.math.exponentials import sigmoid, softplus
 from torchtf.ops.math.ranking import top_k
 from torchtf.ops.math.statistics import l2_normalize
 from torchtf.ops.math.trigonometry import tanh
 from torchtf.ops.math.v1 import in_top_k
 
-__all__ = ["in_top_k", "l2_normalize", "sigmoid", "softplus", "tanh", "top_k"]
+__all__ = [
+    "depth_to_space",
+    "in_top_k",
+    "l2_normalize",
+    "sigmoid",
+    "softplus",
+    "space_to_batch",
+    "space_to_depth",
+    "tanh",
+    "top_k",
+]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

@@ -35,7 +35,8 @@ def space_to_batch_nd(
 ) -> Tensor:
     """Pad the M axes after the first with zeros, and give each offset within a block its own batch.
 
-    `[B, *spatial, ...]` becomes `[prod(block_shape) * B, *(padded / block_shape), ...]`. `paddings` is `[M, 2]`.
+    `[B, *spatial, ...]` becomes `[prod(block_shape) * B, *(padded / block_shape), ...]`.
+    `paddings` is `[M, 2]`.
 
     >>> tf.space_to_batch_nd([[1.0, 2.0, 3.0]], [2], [[1, 0]])
     tensor([[0., 2.],
@@ -115,11 +116,11 @@ def batch_to_space(
     return batch_to_space_nd(input, [block_shape] * 2 if isinstance(block_shape, int) else block_shape, crops)
 
 
-def _image_and_block(op: str, input: TensorLike, block_size: Any) -> tuple[Tensor, int]:
+def _image_and_block(op: str, input: TensorLike, block_size: Any, least: int = 2) -> tuple[Tensor, int]:
     x, block = to_tensor(op, "input", input), to_int(op, "block_size", block_size)
-    if x.dim() != 4 or block < 2:
+    if x.dim() != 4 or block < least:
         raise InvalidArgumentError(
-            f"{op}: input must have rank 4 and block_size be 2 or more, not {tuple(x.shape)} and {block}"
+            f"{op}: input must have rank 4 and block_size be {least} or more, not {tuple(x.shape)} and {block}"
         )
     return x, block
 
@@ -138,7 +139,7 @@ def space_to_batch_v1(
     torch.Size([4, 2, 3, 3])
     """
     op = "space_to_batch"
-    x, block = _image_and_block(op, input, either(op, block_shape=block_shape, block_size=block_size))
+    x, block = _image_and_block(op, input, either(op, block_shape=block_shape, block_size=block_size), 1)
     return space_to_batch_nd(x, [block, block], paddings)
 
 

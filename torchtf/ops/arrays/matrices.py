@@ -67,7 +67,7 @@ def band_part(input: TensorLike, num_lower: IntLike, num_upper: IntLike, name: s
 
 @export("linalg.tensor_diag", "array_ops.diag")
 def tensor_diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
-    """Return the tensor of shape `S + S` that has `diagonal`, of shape S, where both halves of an index agree.
+    """Return zeros of shape `S + S`, with `diagonal`, of shape S, where both halves of an index agree.
 
     >>> tf.linalg.tensor_diag([1.0, 2.0])
     tensor([[1., 0.],

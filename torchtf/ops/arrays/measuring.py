@@ -100,7 +100,8 @@ def broadcast_dynamic_shape(shape_x: IntsLike, shape_y: IntsLike) -> Tensor:
     """
     op = "broadcast_dynamic_shape"
     xs, ys = to_ints(op, "shape_x", shape_x), to_ints(op, "shape_y", shape_y)
-    dtype = _size_dtype(op, shape_x, shape_y)
+    wide = _is_wide(shape_x) or _is_wide(shape_y) or any(known(size >= 2**31) for size in xs + ys)
+    dtype = torch.int64 if wide else torch.int32
     if not is_compiling():
         return torch.tensor(broadcast_shape(op, shape_x=xs, shape_y=ys), dtype=dtype, device="cpu")
     # Tracing cannot tell which sizes are 1, so the choice and the check go into the graph.
@@ -110,10 +111,10 @@ def broadcast_dynamic_shape(shape_x: IntsLike, shape_y: IntsLike) -> Tensor:
     return torch.where(x == 1, y, x)
 
 
-def _size_dtype(op: str, shape_x: Any, shape_y: Any) -> torch.dtype:
-    given = [each for each in (shape_x, shape_y) if isinstance(each, Tensor)]
-    first = given[0] if given else to_tensor(op, "shape_x", shape_x, device="cpu")
-    return torch.int64 if first.dtype is torch.int64 else torch.int32
+def _is_wide(shape: Any) -> bool:
+    """Whether a shape is, or holds, an int64 tensor."""
+    items = shape if isinstance(shape, (list, tuple)) else [shape]
+    return any(isinstance(item, Tensor) and item.dtype is torch.int64 for item in items)
 
 
 def require_shape(op: str, arg: str, x: Tensor, shape: Any) -> None:

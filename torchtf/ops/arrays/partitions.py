@@ -20,7 +20,7 @@ def _as_rows(op: str, arg: str, indices: TensorLike, data: Tensor) -> tuple[Tens
     rank = index.dim()
     if not same_shape(data.shape[:rank], index.shape):
         raise InvalidArgumentError(
-            f"{op}: the shape of data, {tuple(data.shape)}, must start with that of {arg}, {tuple(index.shape)}"
+            f"{op}: data {tuple(data.shape)} must start with the shape of {arg}, {tuple(index.shape)}"
         )
     return index.reshape(-1), as_signed(data).reshape(index.numel(), *data.shape[rank:])
 
@@ -66,7 +66,7 @@ def dynamic_stitch(
     values = to_tensor_list(op, "data", data)
     if not values or len(indices) != len(values):
         raise InvalidArgumentError(
-            f"{op}: indices and data must be lists of one length above 0, not {len(indices)} and {len(values)}"
+            f"{op}: indices and data must have one length above 0, not {len(indices)} and {len(values)}"
         )
     pairs = [_as_rows(op, f"indices[{m}]", indices[m], x) for m, x in enumerate(values)]
     row_shape = pairs[0][1].shape[1:]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch._C import _are_functorch_transforms_active
 
 from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.dtypes import REAL, as_dtype_of, as_signed, require_dtype
@@ -74,14 +75,19 @@ def _replace(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
     return as_dtype_of(as_signed(table).scatter(0, _spread(rows, updates), as_signed(updates)), table)
 
 
-def _add(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
-    return as_dtype_of(as_signed(table).index_add(0, rows, as_signed(updates)), table)
+def _add(table: Tensor, rows: Tensor, updates: Tensor, sign: int = 1, own: bool = False) -> Tensor:
+    if table.is_complex():
+        # index_add multiplies by the sign, and a complex product spreads an infinite part as NaN.
+        return table.scatter_add(0, _spread(rows, updates), updates if sign > 0 else -updates)
+    # vmap cannot add in place if only the indices are batched.
+    add = Tensor.index_add_ if own and not _are_functorch_transforms_active() else Tensor.index_add
+    return as_dtype_of(add(as_signed(table), 0, rows, as_signed(updates), alpha=sign), table)
 
 
 def _subtract(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
     if table.dtype is torch.bool:
         raise InvalidArgumentError("tensor_scatter_nd_sub: tensor must be numeric, not bool")
-    return _add(table, rows, -as_signed(updates))
+    return _add(table, rows, updates, -1)
 
 
 def _extreme(kind: str) -> _Combine:
@@ -115,12 +121,8 @@ def scatter_nd(
     index, values = to_indices(op, "indices", indices, to_tensor(op, "updates", updates))
     sizes = to_shape(op, "shape", shape)
     rows, values, count, spare = _locate(op, sizes, index, values, bad_indices_policy)
-    bits = as_signed(values)
-    table = bits.new_zeros(count + spare, *bits.shape[1:])
-    # vmap cannot add in place if only the indices are batched.
-    add = Tensor.index_add if torch._C._are_functorch_transforms_active() else Tensor.index_add_
-    table = add(table, 0, rows, bits)
-    return as_dtype_of((table[:-1] if spare else table).view(sizes), values)
+    table = _add(values.new_zeros(count + spare, *values.shape[1:]), rows, values, own=True)
+    return (table[:-1] if spare else table).view(sizes)
 
 
 @export("tensor_scatter_nd_update", "array_ops.tensor_scatter_nd_update")

@@ -10,6 +10,7 @@ from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.dtypes import (
     INDEX,
+    INTEGER,
     REAL,
     SIGNED_TWIN,
     DTypeLike,
@@ -167,7 +168,8 @@ def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
     """
     op = "invert_permutation"
     order = to_tensor(op, "x", x)
-    order = order if isinstance(x, Tensor) or order.numel() else order.int()
+    if not isinstance(x, Tensor) and (order.dtype in INTEGER or not order.numel()):
+        order = order.long().clamp(-1, 2**31 - 1).int()
     require_dtype(op, "x", order.dtype, INDEX)
     if order.dim() != 1:
         raise InvalidArgumentError(f"{op}: x must be a vector, not of shape {tuple(order.shape)}")

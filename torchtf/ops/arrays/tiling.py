@@ -82,12 +82,17 @@ def repeat(
         raise InvalidArgumentError(
             f"{op}: repeats must be one count or a vector of {size}, not of shape {tuple(counts.shape)}"
         )
-    counts, total = counts.long().clamp(min=0), None
-    if isinstance(repeats, (list, tuple)):
-        total = sum([torch.sym_max(count, 0) for count in to_ints(op, "repeats", repeats)])
-    elif readable(counts):
+    counts, total, least = counts.long(), None, 0
+    if readable(counts) and size:
         # Summed as floats, a total that overflows stays large. One that can be allocated is exact.
-        total = int(counts.sum(dtype=torch.float64).item())
+        total, least = int(counts.sum(dtype=torch.float64).item()), int(counts.min())
+    elif isinstance(repeats, (list, tuple)) and repeats:
+        listed = to_ints(op, "repeats", repeats)
+        total, least = sum(listed), -1 if any(known(count < 0) for count in listed) else 0
+    elif not counts.is_cpu:
+        counts = counts.clamp(min=0)
+    if least < 0:
+        raise InvalidArgumentError(f"{op}: repeats must not hold a negative count")
     if total is not None:
         checked_shape(op, "the result", [*before, total, *after])
     counts = move(op, "repeats", counts, x.device) if counts.is_cpu else counts

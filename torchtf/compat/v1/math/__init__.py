@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.compat.v1.math import special
+from torchtf.ops.arrays.sequences import invert_permutation
 from torchtf.ops.math.arithmetic import add, add_n, multiply, squared_difference, subtract
 from torchtf.ops.math.arithmetic import scalar_mul_v1 as scalar_mul
 from torchtf.ops.math.comparisons import (
@@ -143,6 +144,7 @@ __all__ = [
     "greater_equal",
     "imag",
     "in_top_k",
+    "invert_permutation",
     "is_finite",
     "is_inf",
     "is_nan",
