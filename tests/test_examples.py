@@ -1,12 +1,17 @@
 """The examples and the code in the docs run, and do what they say."""
 
+import doctest
 import re
 import runpy
 from pathlib import Path
 
 import nbclient
 import nbformat
+import numpy as np
 import pytest
+import torch
+
+import torchtf
 
 ROOT = Path(__file__).parent.parent
 
@@ -26,3 +31,23 @@ def test_notebook_runs():
     nbclient.execute(notebook, cwd=ROOT, timeout=300)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_page(page, tmp_path, monkeypatch):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+    monkeypatch.chdir(tmp_path)
+    scope = {"tf": torchtf, "torch": torch, "np": np}
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    for code in re.findall(r"^```(?:python|pycon)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        if code.startswith(">>>"):
+            session = doctest.DocTestParser().get_doctest(code, scope, page.name, None, 0)
+            assert not runner.run(session, clear_globs=False).failed
+            scope = session.globs
+        else:
+            exec(code, scope)

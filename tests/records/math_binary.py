@@ -5,7 +5,24 @@ from functools import partial
 import numpy as np
 import torch
 
-from tests.harness import ALL, COMPLEX, FLOATING, INDEX, INEXACT, INTEGER, NUMERIC, REAL, SIGNED, Difference, T, bools, call, floats, ints, record
+from tests.harness import (
+    ALL,
+    COMPLEX,
+    FLOATING,
+    INDEX,
+    INEXACT,
+    INTEGER,
+    NUMERIC,
+    REAL,
+    SIGNED,
+    Difference,
+    T,
+    bools,
+    call,
+    floats,
+    ints,
+    record,
+)
 from tests.records.math_unary import draw_dtype, off_the_poles, values, where
 
 
@@ -108,9 +125,18 @@ elementwise("math.divide", torch.div, REAL, strays=NOT_COMPLEX)
 elementwise("math.truediv", torch.div, REAL, first_leads=True, strays=NOT_COMPLEX)
 elementwise("realdiv", torch.div, FLOATING, strays=NOT_COMPLEX)
 elementwise("compat.v1.div", None, REAL, sample=None, first_leads=True, strays=NOT_COMPLEX)
-elementwise("math.floordiv", partial(torch.div, rounding_mode="floor"), INTEGER + FLOATING, sample=two_ints, high=50)
+elementwise(
+    "math.floordiv", partial(torch.div, rounding_mode="floor"), INTEGER + FLOATING, sample=two_ints, high=50
+)
 with_edges("math.floormod", torch.remainder, INTEGER + FLOATING, 0, nonzero, sample=two_ints, high=50)
-elementwise("truncatediv", partial(torch.div, rounding_mode="trunc"), INTEGER + FLOATING, regular=nonzero, sample=two_ints, high=50)
+elementwise(
+    "truncatediv",
+    partial(torch.div, rounding_mode="trunc"),
+    INTEGER + FLOATING,
+    regular=nonzero,
+    sample=two_ints,
+    high=50,
+)
 elementwise("truncatemod", torch.fmod, INDEX + FLOATING, regular=nonzero, sample=two_ints, high=50)
 elementwise("math.divide_no_nan", guarded(torch.div), NUMERIC, 4)
 elementwise("math.multiply_no_nan", guarded(torch.mul), FLOATING, first_leads=True, strays=NOT_COMPLEX)
@@ -137,7 +163,9 @@ elementwise("bitwise.right_shift", lambda x, y: x >> y.clamp(0, 31), INTEGER, sa
 
 ON_COMPLEX = {"sample": None, "strays": COMPLEX, "first_leads": True}
 for name in ["squared_difference", "multiply_no_nan", "xdivy", "xlogy", "xlog1py"]:
-    elementwise(f"math.{name}:complex", None, COMPLEX, 8, gradient=False, regular=complex_values, **ON_COMPLEX)
+    elementwise(
+        f"math.{name}:complex", None, COMPLEX, 8, gradient=False, regular=complex_values, **ON_COMPLEX
+    )
 elementwise("math.divide:complex", None, COMPLEX, 8, regular=complex_values, **ON_COMPLEX)
 elementwise("math.pow:complex", None, COMPLEX, 32, high=2, regular=nonzero, **ON_COMPLEX)
 
@@ -150,11 +178,15 @@ def power_of_number(d):
 @record("dtypes.complex", sample=two_floats, torch=torch.complex)
 def complex_(d):
     x, y = operands(d, FLOATING[:2], 4, ALL, None)
-    return call(x, d.choice([y, y, d.tensor(y.shape), d.tensor([5], y.dtype), 0.5 if x.dtype == "float32" else y]))
+    return call(
+        x, d.choice([y, y, d.tensor(y.shape), d.tensor([5], y.dtype), 0.5 if x.dtype == "float32" else y])
+    )
 
 
 @record("compat.v1.scalar_mul", ulps=4)
-@record("math.scalar_mul", ulps=4, sample=lambda n: call(0.5, floats(n, n)), torch=lambda scalar, x: x * scalar)
+@record(
+    "math.scalar_mul", ulps=4, sample=lambda n: call(0.5, floats(n, n)), torch=lambda scalar, x: x * scalar
+)
 def scalar_mul(d):
     x = values(d, d.shape(), draw_dtype(d, NUMERIC))
     return call(d.choice([number(d, x.dtype), d.tensor([1] if d.rarely() else [], x.dtype)]), x)

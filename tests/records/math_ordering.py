@@ -18,7 +18,9 @@ def comparable(d):
 
 
 @record("sort", sample=lambda n: call(floats(n, n)), torch=lambda x: x.sort().values, large=512)
-@record("argsort", sample=lambda n: call(floats(n, n)), torch=lambda x: x.argsort(stable=True).int(), large=512)
+@record(
+    "argsort", sample=lambda n: call(floats(n, n)), torch=lambda x: x.argsort(stable=True).int(), large=512
+)
 def sort(d):
     x = comparable(d)
     direction = "UP" if d.rarely() else d.choice(["ASCENDING", "DESCENDING"])
@@ -30,7 +32,9 @@ def top_k(d):
     x = comparable(d)
     size = x.shape[-1] if x.shape else 1
     k = d.choice([-1, size + 1]) if d.rarely() else d.int(0, min(size, d.choice([8, size])))
-    return call(d.spell(x), d.spell_int(k), index_type=DType(d.dtype(ALL if d.rarely() else (*INDEX, "int16"))))
+    return call(
+        d.spell(x), d.spell_int(k), index_type=DType(d.dtype(ALL if d.rarely() else (*INDEX, "int16")))
+    )
 
 
 def position(d, names=("axis",)):
@@ -58,7 +62,9 @@ def in_top_k(d):
     return call(targets=targets, predictions=d.spell(scores), k=d.int(-1, classes + 1))
 
 
-Difference("tf.argmax([1, 3], np.int64(0))", "TypeError", "1", "A numpy integer is an axis, as it is for `argmin`.")
+Difference(
+    "tf.argmax([1, 3], np.int64(0))", "TypeError", "1", "A numpy integer is an axis, as it is for `argmin`."
+)
 Difference(
     "tf.sort([1.0, np.nan, 0.0, 2.0])",
     "[0.0, 1.0, nan, 2.0]",

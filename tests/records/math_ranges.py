@@ -22,7 +22,9 @@ def range_(d):
 
     start, delta = d.int(-20, 20), d.int(-7, 7)
     limit = start + d.int(-1, 30) * delta + d.choice([0, 0, 1])
-    args = [spelled(tenths) for tenths in d.choice([[abs(limit)], [start, limit], *[[start, limit, delta]] * 3])]
+    args = [
+        spelled(tenths) for tenths in d.choice([[abs(limit)], [start, limit], *[[start, limit, delta]] * 3])
+    ]
     return call(*args, dtype=d.choice([None, None, d.spell_dtype(d.choice(INDEX + FLOATING))]))
 
 
@@ -39,7 +41,9 @@ def linspace(d):
         stop.array += 4
     if dtype in ("float32", "int32") and start.array.size and stop.array.size:
         start, stop = d.spell(start), d.spell(stop)
-    return call(start, stop, d.spell_int(d.int(-1, 9), ["int32"]), axis=d.axis(len(shape) + 1) if d.bool() else 0)
+    return call(
+        start, stop, d.spell_int(d.int(-1, 9), ["int32"]), axis=d.axis(len(shape) + 1) if d.bool() else 0
+    )
 
 
 Difference(

@@ -4,7 +4,20 @@ from functools import partial
 
 import torch
 
-from tests.harness import ALL, COMPLEX, FLOATING, INEXACT, INTEGER, NUMERIC, REAL, Difference, bools, call, floats, record
+from tests.harness import (
+    ALL,
+    COMPLEX,
+    FLOATING,
+    INEXACT,
+    INTEGER,
+    NUMERIC,
+    REAL,
+    Difference,
+    bools,
+    call,
+    floats,
+    record,
+)
 from tests.records.math_unary import draw_dtype, values, where
 
 
@@ -66,7 +79,9 @@ for name, plain, dtypes, ulps, high, sample in [
 record("math.reduce_prod:edges", ulps=32, gradient=False)(partial(reduction, dtypes=FLOATING, high=2))
 
 for name, plain in [("variance", torch.var), ("std", torch.std)]:
-    record(f"math.reduce_{name}", sample=rows, torch=partial(plain, correction=0), ulps=8)(partial(reduction, dtypes=INEXACT))
+    record(f"math.reduce_{name}", sample=rows, torch=partial(plain, correction=0), ulps=8)(
+        partial(reduction, dtypes=INEXACT)
+    )
 
 
 def count_nonzero(d, old=False):
@@ -78,7 +93,9 @@ record("math.count_nonzero", sample=rows, torch=torch.count_nonzero)(count_nonze
 record("compat.v1.count_nonzero")(partial(count_nonzero, old=True))
 
 
-@record("math.l2_normalize", sample=rows, torch=lambda x, axis: torch.nn.functional.normalize(x, dim=axis), ulps=4)
+@record(
+    "math.l2_normalize", sample=rows, torch=lambda x, axis: torch.nn.functional.normalize(x, dim=axis), ulps=4
+)
 def l2_normalize(d):
     x = draw_input(d, INEXACT)
     # The rounding error of the gradient grows as 1 / norm.
@@ -96,11 +113,17 @@ def scan(d, dtypes, high, special=True):
 
 
 record("math.cumsum", sample=rows, torch=torch.cumsum, ulps=4)(partial(scan, dtypes=NUMERIC, high=4))
-record("math.cumsum:exclusive", sample=lambda n: call(floats(n, n), 1, True, True), ulps=4)(partial(scan, dtypes=REAL, high=4))
-record("math.cumprod", sample=rows, torch=torch.cumprod, ulps=4)(partial(scan, dtypes=REAL, high=2, special=False))
+record("math.cumsum:exclusive", sample=lambda n: call(floats(n, n), 1, True, True), ulps=4)(
+    partial(scan, dtypes=REAL, high=4)
+)
+record("math.cumprod", sample=rows, torch=torch.cumprod, ulps=4)(
+    partial(scan, dtypes=REAL, high=2, special=False)
+)
 record("math.cumprod:edges", ulps=4, gradient=False)(partial(scan, dtypes=FLOATING, high=2))
 record("math.cumprod:complex", ulps=8, gradient=False)(partial(scan, dtypes=COMPLEX, high=2))
-record("math.cumulative_logsumexp", sample=rows, torch=torch.logcumsumexp, ulps=4, large=256)(partial(scan, dtypes=FLOATING, high=4, special=False))
+record("math.cumulative_logsumexp", sample=rows, torch=torch.logcumsumexp, ulps=4, large=256)(
+    partial(scan, dtypes=FLOATING, high=4, special=False)
+)
 
 
 Difference(

@@ -5,7 +5,21 @@ from functools import partial
 import numpy as np
 import torch
 
-from tests.harness import ALL, COMPLEX, FLOATING, INDEX, NUMERIC, REAL, Difference, DType, T, call, floats, ints, record
+from tests.harness import (
+    ALL,
+    COMPLEX,
+    FLOATING,
+    INDEX,
+    NUMERIC,
+    REAL,
+    Difference,
+    DType,
+    T,
+    call,
+    floats,
+    ints,
+    record,
+)
 from tests.records.math_unary import draw_dtype, values
 
 SIZED_BY_DATA = {"vmap meta": "the output size depends on data"}
@@ -13,17 +27,29 @@ SIZED_BY_DATA = {"vmap meta": "the output size depends on data"}
 
 def sorted_segments(d, dtypes, special=True):
     shape = [d.size(high=6), *d.shape(max_rank=3, high=3)]
-    ids = d.tensor([shape[0] + d.rarely()], d.choice(["float32", "int16"]) if d.rarely() else d.choice(INDEX), -d.rarely(), 4)
+    ids = d.tensor(
+        [shape[0] + d.rarely()],
+        d.choice(["float32", "int16"]) if d.rarely() else d.choice(INDEX),
+        -d.rarely(),
+        4,
+    )
     ids = ids if d.rarely() else T(np.sort(ids.array))
-    return call(d.spell(values(d, shape, draw_dtype(d, dtypes, ("bool", "float32")), -2, 2, special)), d.spell(ids) if ids.array.size else ids)
+    return call(
+        d.spell(values(d, shape, draw_dtype(d, dtypes, ("bool", "float32")), -2, 2, special)),
+        d.spell(ids) if ids.array.size else ids,
+    )
 
 
 def unsorted_segments(d, dtypes, special=True):
     outer, count = d.shape(max_rank=2, high=3), d.size()
-    data = values(d, outer + d.shape(max_rank=3, high=3), draw_dtype(d, dtypes, ("bool", "float32")), -2, 2, special)
+    data = values(
+        d, outer + d.shape(max_rank=3, high=3), draw_dtype(d, dtypes, ("bool", "float32")), -2, 2, special
+    )
     dtype = d.choice(["float32", "int16", "uint8"]) if d.rarely() else d.choice(INDEX)
     ids = d.tensor(d.shape(max_rank=2) if d.rarely() else outer, dtype, -d.int(0, 2), count - 1 + d.rarely())
-    return call(d.spell(data), d.spell(ids) if ids.array.size else ids, d.spell_int(-1 if d.rarely() else count))
+    return call(
+        d.spell(data), d.spell(ids) if ids.array.size else ids, d.spell_int(-1 if d.rarely() else count)
+    )
 
 
 def sorted_sample(n):
@@ -55,27 +81,56 @@ for name, reduce, dtypes, ulps, start, unsorted_start in [
         # The mean of extreme integers wraps in TensorFlow.
         edges = {"dtypes": FLOATING if name == "mean" else dtypes}
         record(f"math.segment_{name}:edges", ulps=ulps, gradient=False)(partial(sorted_segments, **edges))
-        record(f"math.unsorted_segment_{name}:edges", ulps=ulps, gradient=False)(partial(unsorted_segments, **edges))
-    record(f"math.segment_{name}", sample=sorted_sample, torch=partial(scattered, reduce, start), ulps=ulps, exempt=SIZED_BY_DATA)(partial(sorted_segments, dtypes=dtypes, special=special))
-    record(f"math.unsorted_segment_{name}", sample=unsorted_sample, torch=partial(scattered, reduce, unsorted_start), ulps=ulps)(partial(unsorted_segments, dtypes=dtypes, special=special))
-record("math.unsorted_segment_sqrt_n", sample=unsorted_sample, ulps=8)(partial(unsorted_segments, dtypes=FLOATING))
+        record(f"math.unsorted_segment_{name}:edges", ulps=ulps, gradient=False)(
+            partial(unsorted_segments, **edges)
+        )
+    record(
+        f"math.segment_{name}",
+        sample=sorted_sample,
+        torch=partial(scattered, reduce, start),
+        ulps=ulps,
+        exempt=SIZED_BY_DATA,
+    )(partial(sorted_segments, dtypes=dtypes, special=special))
+    record(
+        f"math.unsorted_segment_{name}",
+        sample=unsorted_sample,
+        torch=partial(scattered, reduce, unsorted_start),
+        ulps=ulps,
+    )(partial(unsorted_segments, dtypes=dtypes, special=special))
+record("math.unsorted_segment_sqrt_n", sample=unsorted_sample, ulps=8)(
+    partial(unsorted_segments, dtypes=FLOATING)
+)
 
 
 def bincount(d, old=False):
     arr = d.tensor(d.shape(max_rank=3), draw_dtype(d, INDEX), -d.rarely(), 6)
     options = {"dtype": DType(draw_dtype(d, INDEX + FLOATING[:2]))}
     if d.bool():
-        options["weights"] = d.tensor(d.shape() if d.rarely() else arr.shape, draw_dtype(d, FLOATING[:2] + INDEX))
+        options["weights"] = d.tensor(
+            d.shape() if d.rarely() else arr.shape, draw_dtype(d, FLOATING[:2] + INDEX)
+        )
     for limit in ["minlength", "maxlength"]:
-        options[limit] = d.choice([None, None, d.spell_int(d.int(0, 8), [arr.dtype if arr.dtype == "int64" else "int32"])])
+        options[limit] = d.choice(
+            [None, None, d.spell_int(d.int(0, 8), [arr.dtype if arr.dtype == "int64" else "int32"])]
+        )
     if not old:
         options.update(axis=1 if d.rarely() else d.choice([None, 0, -1]), binary_output=d.int(0, 3) == 1)
     return call(arr, **options)
 
 
 record("compat.v1.math.bincount", ulps=8)(partial(bincount, old=True))
-record("math.bincount", sample=lambda n: call(ints(n * n, high=n)), torch=lambda x: torch.bincount(x).int(), ulps=8, exempt=SIZED_BY_DATA)(bincount)
-record("math.bincount:fixed", sample=lambda n: call(ints(n, n, high=n), minlength=n, maxlength=n, axis=-1), ulps=8)(bincount)
+record(
+    "math.bincount",
+    sample=lambda n: call(ints(n * n, high=n)),
+    torch=lambda x: torch.bincount(x).int(),
+    ulps=8,
+    exempt=SIZED_BY_DATA,
+)(bincount)
+record(
+    "math.bincount:fixed",
+    sample=lambda n: call(ints(n, n, high=n), minlength=n, maxlength=n, axis=-1),
+    ulps=8,
+)(bincount)
 
 
 @record("compat.v1.confusion_matrix", ulps=8)
@@ -87,9 +142,14 @@ record("math.bincount:fixed", sample=lambda n: call(ints(n, n, high=n), minlengt
 )
 def confusion_matrix(d):
     size, dtype = d.size(high=8), d.dtype(INDEX + REAL)
-    shapes = d.choice([([size], [size])] * 6 + [([size, 1], [size]), ([size], [size, 1]), ([size], [size + 1])])
+    shapes = d.choice(
+        [([size], [size])] * 6 + [([size, 1], [size]), ([size], [size, 1]), ([size], [size + 1])]
+    )
     labels, predictions = (d.tensor(shape, dtype, -d.rarely(), 4) for shape in shapes)
-    options = {"num_classes": d.choice([None, d.spell_int(d.int(5, 6))]), "dtype": DType(d.dtype(INDEX + REAL))}
+    options = {
+        "num_classes": d.choice([None, d.spell_int(d.int(5, 6))]),
+        "dtype": DType(d.dtype(INDEX + REAL)),
+    }
     if d.rarely():
         options["num_classes"] = 3
     elif d.bool() and min(labels.array.min(initial=0), predictions.array.min(initial=0)) >= 0:

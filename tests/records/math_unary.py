@@ -5,7 +5,24 @@ from functools import partial
 import numpy as np
 import torch
 
-from tests.harness import ALL, COMPLEX, FLOATING, INEXACT, INTEGER, NUMERIC, REAL, SIGNED, Difference, DType, T, bools, call, floats, ints, record
+from tests.harness import (
+    ALL,
+    COMPLEX,
+    FLOATING,
+    INEXACT,
+    INTEGER,
+    NUMERIC,
+    REAL,
+    SIGNED,
+    Difference,
+    DType,
+    T,
+    bools,
+    call,
+    floats,
+    ints,
+    record,
+)
 
 
 def draw_dtype(d, dtypes, strays=ALL):
@@ -37,7 +54,9 @@ def unary(d, dtypes, high, regular=None, poles=False):
     return call(d.spell(off_the_poles(x) if poles else x))
 
 
-def elementwise(name, plain, dtypes=INEXACT, ulps=4, within=(-2, 2), high=30, regular=None, poles=False, **fields):
+def elementwise(
+    name, plain, dtypes=INEXACT, ulps=4, within=(-2, 2), high=30, regular=None, poles=False, **fields
+):
     """With `regular`, gradients are compared only where it holds, and a second record has all values."""
     fields.setdefault("sample", lambda n: call(floats(n, n, low=within[0], high=within[1])))
     draw = partial(unary, dtypes=dtypes, high=high, poles=poles)
@@ -94,7 +113,9 @@ elementwise("math.bessel_i0e", torch.special.i0e, FLOATING)
 elementwise("math.bessel_i1", torch.special.i1, FLOATING, ulps=16, regular=not_nan)
 elementwise("math.bessel_i1e", torch.special.i1e, FLOATING, regular=not_nan)
 elementwise("math.reciprocal_no_nan", lambda x: torch.where(x == 0, 0, 1 / x))
-elementwise("math.logical_not", torch.logical_not, ("bool",), 0, sample=lambda n: call(bools(n, n)), large=2048)
+elementwise(
+    "math.logical_not", torch.logical_not, ("bool",), 0, sample=lambda n: call(bools(n, n)), large=2048
+)
 elementwise("bitwise.invert", torch.bitwise_not, INTEGER, 0, sample=lambda n: call(ints(n, n)))
 
 
@@ -133,7 +154,9 @@ def castable(d, target):
 @record("cast", sample=lambda n: call(floats(n, n), DType("int32")), torch=lambda x, dtype: x.to(dtype))
 def cast(d):
     target = d.dtype()
-    return call(d.spell(castable(d, target)), d.choice(["float33", None]) if d.rarely() else d.spell_dtype(target))
+    return call(
+        d.spell(castable(d, target)), d.choice(["float33", None]) if d.rarely() else d.spell_dtype(target)
+    )
 
 
 def cast_to(d, target):
@@ -162,7 +185,15 @@ def saturate_cast(d):
 def as_dtype(d):
     name = d.dtype()
     others = [float, bool, int, None, "half", "double", "float", "real", np.dtype("int16"), 99]
-    return call(d.choice([d.spell_dtype(name), d.choice(others), d.choice([*range(1, 7), 8, 9, 10, 14, 17, 18, 19, 22, 23])]))
+    return call(
+        d.choice(
+            [
+                d.spell_dtype(name),
+                d.choice(others),
+                d.choice([*range(1, 7), 8, 9, 10, 14, 17, 18, 19, 22, 23]),
+            ]
+        )
+    )
 
 
 Difference(
@@ -172,7 +203,10 @@ Difference(
     "Where a derivative does not exist (a NaN or infinite input, a pole, a branch cut), the gradient of `abs`, `pow`, `atan2`, `floormod`, `acosh`, `angle` and the special functions is torch's, which is at times 0 where TensorFlow has NaN.",
 )
 Difference(
-    "tf.math.erf(np.float64(np.inf))", "nan", "1.0", "TensorFlow has the right limit in the other float types."
+    "tf.math.erf(np.float64(np.inf))",
+    "nan",
+    "1.0",
+    "TensorFlow has the right limit in the other float types.",
 )
 Difference(
     "tf.saturate_cast(np.int64(177), tf.float32)",
