@@ -44,7 +44,7 @@ def test_every_dtype_of_values_and_weights(dtype):
 
 @pytest.mark.parametrize("columns", [1, 3, 8, 17, 1000, 40_000])
 def test_rows_that_share_a_weight(columns):
-    y_true, y_pred = torch.rand(2, 70_000 // columns + 1, columns)
+    y_true, y_pred = torch.rand(2, 140_000 // columns + 1, columns)
     y_true, weights = y_true.round(), torch.rand(len(y_true))
     errors = y_pred.double().numpy() - y_true.double().numpy()
     for metric, terms, group in [
@@ -70,6 +70,7 @@ def test_strided_and_lazily_negated_input():
         (base[:, ::2], weights[:, 1::2]),
         (base[:1].expand(6, 10), weights[:, :1]),
         (base, weights[:1]),
+        (torch.rand(30_000, 10), weights[:1]),
         (negated, weights),
     ]:
         metric = metrics.Mean()

@@ -174,7 +174,7 @@ class KerasMetric(Totals):
 
     def _as_mean(self, mean: Tensor) -> Tensor:
         # Keras does not truncate the mean of an integer metric either.
-        return mean.to(self._result_dtype) if self._result_dtype.is_floating_point else mean
+        return mean.to(dtype=self._result_dtype) if self._result_dtype.is_floating_point else mean
 
     def plot(self, val: Any = None, ax: Any = None) -> Any:
         """Plot `val`, or the result, as torchmetrics does."""

@@ -14,6 +14,8 @@ from torchtf.metrics.state import state_dtype
 # Keras's `backend.epsilon()`.
 EPSILON = 1e-7
 
+_CPU = torch.device("cpu")
+
 # The integer types that hold values which float32 does not.
 WIDE_INTEGERS = frozenset({torch.int32, torch.int64, torch.uint32, torch.uint64})
 
@@ -22,7 +24,7 @@ def to_operand(op: str, arg: str, value: Any) -> Tensor:
     """A real tensor with no graph. Python floats keep all their digits."""
     if not isinstance(value, Tensor):
         if type(value) is float:
-            return torch.scalar_tensor(value, dtype=torch.float64, device="cpu")
+            return torch.scalar_tensor(value, dtype=torch.float64, device=_CPU)
         tensor = to_tensor(op, arg, value, device="cpu")
         if tensor.dtype == torch.float32 and isinstance(value, list | tuple):
             tensor = to_tensor(op, arg, value, state_dtype(tensor.device), "cpu")
@@ -59,7 +61,7 @@ def to_pair(op: str, y_true: TensorLike, y_pred: TensorLike) -> tuple[Tensor, Te
 
 def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """`tensor.to(dtype)`, several times quicker when there is nothing to do."""
-    return tensor if tensor.dtype == dtype else tensor.to(dtype)
+    return tensor if tensor.dtype == dtype else tensor.to(dtype=dtype)
 
 
 def float_dtype(y_pred: Tensor) -> torch.dtype:

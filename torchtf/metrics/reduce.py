@@ -81,15 +81,15 @@ class Reduce(KerasMetric):
     ) -> None:
         if not (values.is_cpu and self.total.is_cpu):
             self._follow(values)
-        self._before_write()
+        total, count = self._writable()
         count_weights = self._reduction == "weighted_mean"
-        accumulate(self.total, self.count, values, targets, weights, term, threshold, group, count_weights)
+        accumulate(total, count, values, targets, weights, term, threshold, group, count_weights)
         self._note_update()
 
     def result(self) -> Tensor:
         """The value over every batch since the last reset, on all processes. Every process must call it."""
         if self._reduction == "sum":
-            return self.total.to(self._result_dtype, copy=True)
+            return self.total.to(dtype=self._result_dtype, copy=True)
         return self._as_mean(self._quotient())
 
     def get_config(self) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 import torchmetrics
 from torch import Tensor
+from torch._C import _increment_version
+from torch.compiler import is_compiling
 from torchmetrics.utilities.exceptions import TorchMetricsUserError
 from typing_extensions import Self
 
@@ -42,7 +44,7 @@ def store(metric: torch.nn.Module, name: str, value: Any) -> None:
 
 def add_to(state: Tensor, amount: Tensor | int) -> None:
     """Add in place. torch.compile silently drops a write to a float64 scalar, unless it is through a view."""
-    (state.unsqueeze(0) if torch.compiler.is_compiling() else state).add_(amount)
+    (state.unsqueeze(0) if is_compiling() else state).add_(amount)
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
@@ -116,12 +118,6 @@ class Totals(torchmetrics.Metric):
         """Whether the metric has taken a batch or a checkpoint since it was last reset."""
         return self._updated_in_graph or self._update_count > 0
 
-    def _note_update(self) -> None:
-        if torch.compiler.is_compiling():
-            store(self, "_updated_in_graph", True)
-        else:
-            store(self, "_update_count", self._update_count + 1)
-
     def _initial(self, name: str) -> Any:
         if name in STATES:
             return torch.zeros_like(self.total)
@@ -146,20 +142,30 @@ class Totals(torchmetrics.Metric):
             self._move(batch.device)
 
     def _add_sums(self, total: Tensor, count: Tensor) -> None:
-        self._before_write()
-        add_to(self.total, total)
-        add_to(self.count, count)
+        own_total, own_count = self._writable()
+        add_to(own_total, total)
+        add_to(own_count, count)
 
-    def _before_write(self) -> None:
+    def _writable(self) -> tuple[Tensor, Tensor]:
+        """The state, for a write in place."""
         if self._is_synced:
             raise TorchMetricsUserError(f"{type(self).__name__}: call unsync() before adding a batch")
-        if torch.compiler.is_compiling():
-            return
+        state = self.total, self.count
+        if is_compiling():
+            return state
         # Compiled code that replaces the state does not honour `inference_mode(False)`.
-        if self.total.is_inference():
-            self.total, self.count = self.total, self.count
+        if state[0].is_inference():
+            self.total, self.count = state
+            return self.total, self.count
         # The kernel writes behind the back of autograd, which may have saved the state for a backward pass.
-        torch._C._increment_version((self.total, self.count))
+        _increment_version(state)
+        return state
+
+    def _note_update(self) -> None:
+        if is_compiling():
+            store(self, "_updated_in_graph", True)
+        else:
+            self.__dict__["_update_count"] += 1
 
     def _move(self, device: torch.device) -> None:
         with torch.inference_mode(False):

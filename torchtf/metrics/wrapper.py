@@ -10,7 +10,7 @@ from typing_extensions import Self
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike, to_dtype
 from torchtf._core.tracing import readable
-from torchtf.metrics.inputs import WIDE_INTEGERS, cast, cast_exactly, to_operand, to_pair
+from torchtf.metrics.inputs import WIDE_INTEGERS, cast, cast_exactly, to_operand, together
 from torchtf.metrics.reduce import Mean, Reduce
 from torchtf.metrics.weights import apply_mask, to_weights
 
@@ -43,7 +43,9 @@ class PairMean(Mean):
     ) -> None:
         """Add a batch, in Keras's order. `sample_weight` is a scalar, or has one weight for each sample."""
         op = type(self).__name__
-        y_true, y_pred = to_pair(op, to_operand(op, "y_true", y_true), to_operand(op, "y_pred", y_pred))
+        y_true, y_pred = to_operand(op, "y_true", y_true), to_operand(op, "y_pred", y_pred)
+        if not (y_true.is_cpu and y_pred.is_cpu):
+            y_true, y_pred = together(op, y_true=y_true, y_pred=y_pred)
         extra = y_pred.ndim - y_true.ndim
         if extra == 1 and y_pred.shape[-1] == 1:
             # Keras squeezes here too, and so takes a batch of B samples for one sample of B features.
