@@ -13,6 +13,11 @@ from benchmarks.timing import Table, Work
 from torchtf import metrics
 
 SMALL, LARGE = 64, 1_000_000
+OTHERS = [
+    *("Accuracy", "CategoricalAccuracy", "CategoricalCrossentropy", "CategoricalHinge", "CosineSimilarity"),
+    *("Hinge", "KLDivergence", "LogCoshError", "MeanAbsolutePercentageError", "MeanSquaredLogarithmicError"),
+    *("Poisson", "RootMeanSquaredError", "SquaredHinge", "TopKCategoricalAccuracy"),
+]
 
 
 def keras_works(metric: Any, *batch: Tensor, called: bool = False) -> dict[str, Work]:
@@ -71,6 +76,9 @@ def pairs(table: Table) -> None:
             ("BinaryAccuracy", truth.round(), torchmetrics.Accuracy("binary", validate_args=False)),
             ("BinaryCrossentropy", truth.round(), None),
         ]
+        if rows == 100_000:
+            one_hot = torch.nn.functional.one_hot(labels, columns).float()
+            works += [(name, one_hot, None) for name in OTHERS]
         for name, y_true, peer in works:
             peers = keras_works(getattr(tf_keras.metrics, name)(), y_true, scores)
             if peer is not None:

@@ -146,6 +146,16 @@ def test_state_that_compiled_code_made_in_inference_mode_updates_outside_it(meth
 
 
 @pytest.mark.usefixtures("fresh_compiler")
+def test_python_numbers_that_change_do_not_recompile():
+    metric = metrics.Sum()
+    step = torch.compile(lambda x, w: metric.update(x, w), backend="aot_eager", fullgraph=True)
+    for i, stance in enumerate(["default"] * 2 + ["fail_on_recompile"] * 2):
+        with torch.compiler.set_stance(stance):
+            step(i + 0.5, i + 2)
+    assert metric.result() == 0.5 * 2 + 1.5 * 3 + 2.5 * 4 + 3.5 * 5
+
+
+@pytest.mark.usefixtures("fresh_compiler")
 def test_the_state_moves_inside_compiled_code():
     metric = metrics.Mean()
     step = torch.compile(lambda x: metric(x), backend="aot_eager", fullgraph=True)
@@ -162,14 +172,19 @@ def test_a_label_that_is_no_class_gives_nan_where_it_cannot_be_read():
 @pytest.mark.usefixtures("fresh_compiler")
 def test_inductor():
     rng = np.random.default_rng(0)
-    compiled, eager = ([metrics.Mean(), metrics.BinaryAccuracy()] for _ in range(2))
+    compiled, eager = ([metrics.Mean(), metrics.BinaryAccuracy(), metrics.Mean()] for _ in range(2))
+    scale = torch.ones((), requires_grad=True)
 
-    def step(pair, y_true, y_pred):
-        pair[0].update(y_pred, y_true)
-        return pair[1](y_true=y_true, y_pred=y_pred)
+    def step(three, y_true, y_pred):
+        outputs = y_pred * scale
+        three[0].update(outputs, y_true)
+        three[2].reset()
+        return outputs[0], three[1](y_true=y_true, y_pred=outputs)
 
     fast = torch.compile(step, fullgraph=True)
     for _ in range(2):
         batch = [torch.from_numpy(make(rng, (50,))) for make in (bits, reals)]
         assert fast(compiled, *batch) == step(eager, *batch)
+    # The two zeros of a compiled reset must not have become one tensor.
+    compiled[2].update(5.0), eager[2].update(5.0)
     torch.testing.assert_close([m.metric_state for m in compiled], [m.metric_state for m in eager])

@@ -186,6 +186,14 @@ def test_a_subclass_with_its_own_arguments_loses_the_symmetry_of_its_parent():
         collection(torch.zeros(1), torch.ones(1))
 
 
+def test_reset_reaches_the_metrics_that_a_subclass_holds():
+    metric = metrics.Mean()
+    metric.inner = metrics.Sum()
+    metric.inner.update(2.0)
+    metric.reset_state()
+    assert metric.inner.result() == 0
+
+
 class Spread(metrics.Mean):
     """A subclass as torchmetrics users write them."""
 

@@ -91,8 +91,11 @@ class KerasMetric(Totals):
         raise NotImplementedError(f"{type(self).__name__} must define result")
 
     def reset_state(self) -> None:
-        """Forget every batch."""
+        """Forget every batch, also in the metrics that this one holds."""
         self._clear()
+        for child in self.children():
+            if isinstance(child, torchmetrics.Metric):
+                child.reset()
 
     def reset_states(self) -> None:
         """The older name of `reset_state`."""

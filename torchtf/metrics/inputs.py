@@ -24,6 +24,8 @@ def to_operand(op: str, arg: str, value: Any) -> Tensor:
     """A real tensor with no graph. Python floats keep all their digits."""
     if not isinstance(value, Tensor):
         if type(value) is float:
+            if torch.compiler.is_compiling():  # A product takes any number; a constant compiles for each.
+                return torch.ones((), dtype=torch.float64, device=_CPU) * value
             return torch.scalar_tensor(value, dtype=torch.float64, device=_CPU)
         tensor = to_tensor(op, arg, value, device="cpu")
         if tensor.dtype == torch.float32 and isinstance(value, list | tuple):
