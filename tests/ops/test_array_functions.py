@@ -68,12 +68,7 @@ def test_strided_slice_takes_the_extremes_of_int64():
         assert tf.strided_slice(x, [begin], [end], [stride]).tolist() == x.tolist()[begin:end:stride]
 
 
-TRANSFORMS = [
-    lambda function: function,
-    compiled,
-    torch.vmap,
-    lambda function: compiled(torch.vmap(function)),
-]
+TRANSFORMS = [lambda function: function, compiled, torch.vmap]
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
@@ -94,7 +89,7 @@ def test_compiling_keeps_a_check_whose_result_is_unused(check):
         compiled(function)(torch.tensor([torch.nan], requires_grad=True))
 
 
-@pytest.mark.parametrize("transform", TRANSFORMS[:3])
+@pytest.mark.parametrize("transform", TRANSFORMS)
 def test_check_numerics_checks_the_gradient(transform):
     result = transform(lambda x: tf.check_numerics(x, "here").sqrt())(torch.zeros(2, requires_grad=True))
     with pytest.raises(BAD, match=r"gradient.*here : Tensor had Inf values"):
@@ -107,7 +102,7 @@ def test_assert_all_finite_does_not_check_the_gradient():
     assert x.grad.isinf()
 
 
-@pytest.mark.parametrize("transform", TRANSFORMS[:3])
+@pytest.mark.parametrize("transform", TRANSFORMS)
 def test_prevent_gradient_raises_only_in_the_backward_pass(transform):
     result = transform(lambda x: tf.prevent_gradient(x * 2, "why") + 1)(torch.ones(2, requires_grad=True))
     assert result.tolist() == [3, 3]

@@ -12,6 +12,12 @@ def tail(x):
     return tf.shape(x)[1:]
 
 
+def attention(x):
+    batch = tf.shape(x)[0]
+    heads = tf.transpose(tf.reshape(x, [batch, -1, 2, 2]), [0, 2, 1, 3])
+    return tf.reshape(tf.transpose(heads @ heads.mT @ heads, [0, 2, 1, 3]), [batch, -1, 4]) + x
+
+
 PROGRAMS = {
     "reshape": lambda x: tf.reshape(x, [tf.shape(x)[0], -1]),
     "reshape_all_sizes": lambda x: tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1] * tf.shape(x)[2]]),
@@ -21,6 +27,7 @@ PROGRAMS = {
     "reshape_transposed": lambda x: tf.reshape(tf.transpose(x, [1, 0, 2]), [tf.shape(x)[1], -1]),
     "reshape_then_matmul": lambda x: tf.reshape(x, [tf.shape(x)[0], -1]) @ torch.ones(12, 2),
     "reshape_then_add": lambda x: tf.reshape(x, [tf.shape(x)[0], -1]) + x.flatten(1),
+    "attention": attention,
     "reshape_size": lambda x: tf.reshape(x, [tf.size(x)]),
     "reshape_torch_size": lambda x: tf.reshape(x * 2, x.shape[:1] + (-1,)),
     "reshape_numpy": lambda x: tf.reshape(x, np.array([-1, 4])),
@@ -30,7 +37,7 @@ PROGRAMS = {
     "broadcast_to": lambda x: tf.broadcast_to(x[0], tf.shape(x)),
     "broadcast_dynamic_shape": lambda x: tf.broadcast_dynamic_shape(tf.shape(x[:, :1]), tail(x)),
     "slice": lambda x: tf.slice(x, [1, 0, 0], [tf.shape(x)[0] - 1, -1, 2]),
-    "slice_stack": lambda x: tf.slice(x, tf.stack([tf.shape(x)[0] - 1, 0, 1]), tf.stack([1, -1, 2])),
+    "slice_stack": lambda x: tf.slice(x, tf.stack([tf.shape(x)[0] - 1, 0, 1]), tf.stack([tf.rank(x) - 2, -1, 2])),
     "strided_slice": lambda x: tf.strided_slice(x, [0, 0], [tf.shape(x)[0] - 1, -1]),
     "strided_slice_backwards": lambda x: tf.strided_slice(x, [tf.shape(x)[0] - 1], [0], [-2]),
     "strided_slice_index": lambda x: tf.strided_slice(x, [tf.shape(x)[0] - 1], [0], shrink_axis_mask=1),
@@ -49,7 +56,7 @@ def assert_compiles(program, **options):
     torch.compiler.reset()
     compiled = torch.compile(program, fullgraph=True, **options)
     for batch in (2, 5):
-        x = torch.arange(batch * 12.0).view(batch, 3, 4).requires_grad_()
+        x = (torch.arange(batch * 12.0) % 7).view(batch, 3, 4).requires_grad_()
         result, expected = compiled(x), program(x)
         assert_same(result, expected)
         assert_same(torch_gradients(result, [x]), torch_gradients(expected, [x]))
@@ -61,7 +68,7 @@ def test_compiles_whole(name):
 
 
 def test_the_common_reshape_under_inductor():
-    assert_compiles(lambda x: PROGRAMS["reshape"](x) * 2)
+    assert_compiles(PROGRAMS["reshape_then_matmul"])
 
 
 def test_the_common_reshape_exports_with_a_free_batch():

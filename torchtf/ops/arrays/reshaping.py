@@ -22,6 +22,8 @@ def reshape(tensor: TensorLike, shape: IntsLike, name: str | None = None) -> Ten
     """Return the elements of `tensor`, in C order, under `shape`, in which one size may be -1.
 
     Unlike in `torch.reshape`, `shape` may be or hold tensors, and -1 may stand beside a 0.
+    To `torch.compile`, a size read from a tensor depends on data, which a few layers (batch norm) refuse
+    under `fullgraph=True`: give those `x.shape[0]`.
 
     >>> x = torch.zeros(2, 3, 4)
     >>> tf.reshape(x, [tf.shape(x)[0], -1]).shape
@@ -30,7 +32,7 @@ def reshape(tensor: TensorLike, shape: IntsLike, name: str | None = None) -> Ten
     x = to_tensor("reshape", "tensor", tensor)
     sizes = to_ints("reshape", "shape", shape)
     if is_compiling():
-        return snapshot(x, x.reshape(_traced_sizes(x, sizes)))
+        return snapshot(x, _traced_reshape(x, sizes))
     if 0 < len(sizes) <= MAX_RANK and 0 not in sizes:
         try:
             return snapshot(x, x.reshape(*sizes))
@@ -64,16 +66,18 @@ def _inferred_sizes(x: Tensor, sizes: list[int]) -> list[int]:
     return result
 
 
-def _traced_sizes(x: Tensor, sizes: list[int]) -> list[int]:
-    """Like `_inferred_sizes`, where a size read from a tensor has no value yet, and may itself be the -1."""
-    hidden = [axis for axis, size in enumerate(sizes) if not known(size >= 0) and not known(size < 0)]
-    if not hidden:
-        return _inferred_sizes(x, sizes)
-    if any(known(size == -1) for size in sizes):
-        return sizes
+def _traced_reshape(x: Tensor, sizes: list[int]) -> Tensor:
+    """Reshape where a size read from a tensor has no value yet, and may itself be the -1."""
+    settled = [known(size >= 0) for size in sizes]
+    if all(sure or known(size < 0) for sure, size in zip(settled, sizes, strict=True)):
+        return x.reshape(_inferred_sizes(x, sizes))
+    # Each open size gets a symbol of its own, which a later op can pin down, unlike a quotient.
     given = torch.tensor(sizes, dtype=torch.int64, device="cpu")
-    found = torch.where(given == -1, x.numel() // given.prod().abs().clamp(min=1), given).tolist()
-    return [found[axis] if axis in hidden else size for axis, size in enumerate(sizes)]
+    found = torch.where(given == -1, x.numel() // given.prod().abs().clamp(min=1), given)
+    shape = [size if settled[axis] else found[axis].item() for axis, size in enumerate(sizes)]
+    for size in shape:
+        torch._check(size >= 0)
+    return x.reshape(-1).view(shape)  # type: ignore[arg-type]
 
 
 def one_axis(op: str, value: Any, rank: int) -> int:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_legacy_batchedtensor
 from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
@@ -52,7 +53,9 @@ def slice_(input_: TensorLike, begin: IntsLike, size: IntsLike, name: str | None
 
 def _after(position: int, size: int) -> int:
     """Return the slice bound just past `position`, which counts from the end if it is negative."""
-    return torch.sym_ite(position == -1, size, position + 1)
+    bound = position + 1
+    # The end, in place of 0. As arithmetic, it also holds for a position that tracing cannot see.
+    return bound if known(bound != 0) else bound + size * (1 - torch.sym_min(abs(bound), 1))
 
 
 def _window(
@@ -86,10 +89,10 @@ def _window(
                     f"strided_slice: to drop axis {axis} of {tuple(sizes)}, begin[{entry}] = {first} "
                     f"must lie inside it, and strides[{entry}] = {step} be positive"
                 )
-            key.append(first)
+            x = x.select(axis - dropped, first)
             dropped += 1
         elif known(step < 0):
-            backwards.append((len(key) - dropped, length))
+            backwards.append((len(key), length))
             key.append(
                 slice(None if open_last else _after(last, size), None if open_first else _after(first, size))
             )
@@ -98,7 +101,11 @@ def _window(
                 torch._check(step > 0)
             key.append(slice(None if open_first else first, None if open_last else last, length))
         axis += 1
-    view = x[tuple(key)]
+    if is_compiling() or not is_legacy_batchedtensor(x):
+        view = x[tuple(key)]
+    else:
+        # Batched gradients have no rule for the alias that a key of whole axes would give.
+        view = x[(*key, None)].squeeze(len(key))
     for axis, step in backwards:
         if step != 1:
             view = view[(*[slice(None)] * axis, slice((view.shape[axis] - 1) % step, None, step))]

@@ -14,6 +14,10 @@ from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_axis, to_i
 from torchtf._core.tracing import known, readable
 
 
+def _materialized(x: Tensor) -> Tensor:
+    return x.clone(memory_format=torch.contiguous_format)
+
+
 @export("tile", "array_ops.tile")
 def tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Tensor:
     """Lay `multiples[i]` copies of `input` side by side along each axis i.
@@ -29,8 +33,13 @@ def tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Ten
         raise InvalidArgumentError(
             f"tile: multiples {counts} must have an entry for each axis of {tuple(x.shape)}"
         )
-    checked_shape("tile", "the result", [size * count for size, count in zip(x.shape, counts, strict=True)])
-    return x.repeat(counts) if counts else x.clone()
+    shape, single, copies = [], [], []
+    for size, count in zip(x.shape, counts, strict=True):
+        shape.append(size * count)
+        single += [1, size]
+        copies += [count, size]
+    checked_shape("tile", "the result", shape)
+    return _materialized(x.view(single).expand(copies)).view(shape)
 
 
 @export("broadcast_to", "array_ops.broadcast_to")
@@ -76,7 +85,7 @@ def repeat(
     before, size, after = x.shape[:along], x.shape[along], x.shape[along + 1 :]
     if not isinstance(counts, Tensor):
         copies = checked_shape(op, "input with its repeats", [*before, size, counts, *after])
-        result = x.unsqueeze(along + 1).expand(copies).clone(memory_format=torch.contiguous_format)
+        result = _materialized(x.unsqueeze(along + 1).expand(copies))
         return result.view(*before, size * counts, *after)
     if counts.dim() != 1 or known(counts.shape[0] != size):
         raise InvalidArgumentError(
@@ -129,5 +138,5 @@ def meshgrid(
     for vector, axis in zip(vectors, order, strict=True):
         grid = snapshot(vector, vector).reshape([n if i == axis else 1 for i, n in enumerate(shape)])
         grid = grid if sparse else grid.expand(shape)
-        grids.append(grid.clone(memory_format=torch.contiguous_format) if copy else grid)
+        grids.append(_materialized(grid) if copy else grid)
     return grids
