@@ -10,7 +10,6 @@ from tests.harness import (
     COMPLEX,
     FLOATING,
     INDEX,
-    INEXACT,
     INTEGER,
     NUMERIC,
     REAL,
@@ -23,7 +22,7 @@ from tests.harness import (
     ints,
     record,
 )
-from tests.records.math_unary import draw_dtype, off_the_poles, values, where
+from tests.records.math_unary import draw_dtype, gradient_of, off_the_poles, values, where
 
 
 def number(d, dtype):
@@ -232,10 +231,10 @@ Difference(
     "Integer division by zero raises what `floordiv` raises. So also in `truncatemod`.",
 )
 Difference(
-    "x = tf.constant(1j); tape = tf.GradientTape(); tape.__enter__(); tape.watch(x); y = tf.math.multiply_no_nan(x, 1j); tape.__exit__(None, None, None); tape.gradient(y, x)",
+    gradient_of("tf.math.multiply_no_nan(x, 1j)", "1j"),
     "1j",
     "-1j",
-    "Complex gradients are conjugated, as for `multiply`. TensorFlow omits that here and in `xdivy`, `xlogy`, `xlog1py`, `squared_difference` and `cumprod`.",
+    "Complex gradients are conjugated, as for `multiply`. TensorFlow omits that here and in `xdivy`, `xlogy`, `xlog1py`, `squared_difference`, `cumprod` and the segment products.",
 )
 Difference(
     "tf.math.real(tf.math.xdivy(-1 + 1j, 0j)) < 0",

@@ -18,7 +18,7 @@ from tests.harness import (
     floats,
     record,
 )
-from tests.records.math_unary import draw_dtype, values, where
+from tests.records.math_unary import draw_dtype, gradient_of, values, where
 
 
 def draw_axes(d, rank):
@@ -139,7 +139,7 @@ Difference(
     "NaN propagates, as it does in `reduce_logsumexp`.",
 )
 Difference(
-    "x = tf.constant([np.inf, 2.0]); tape = tf.GradientTape(); tape.__enter__(); tape.watch(x); y = tf.reduce_prod(x); tape.__exit__(None, None, None); tape.gradient(y, x)",
+    gradient_of("tf.reduce_prod(x)", "[np.inf, 2.0]"),
     "[2.0, inf]",
     "[nan, inf]",
     "Where a product, or a segment's maximum or minimum, has an infinite or NaN input, the gradient is torch's, with NaN in other places.",

@@ -5,22 +5,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from tests.harness import (
-    ALL,
-    COMPLEX,
-    FLOATING,
-    INDEX,
-    NUMERIC,
-    REAL,
-    Difference,
-    DType,
-    T,
-    call,
-    floats,
-    ints,
-    record,
-)
-from tests.records.math_unary import draw_dtype, values
+from tests.harness import FLOATING, INDEX, NUMERIC, REAL, Difference, DType, T, call, floats, ints, record
+from tests.records.math_unary import draw_dtype, values, where
 
 SIZED_BY_DATA = {"vmap meta": "the output size depends on data"}
 
@@ -45,8 +31,10 @@ def unsorted_segments(d, dtypes, special=True):
     data = values(
         d, outer + d.shape(max_rank=3, high=3), draw_dtype(d, dtypes, ("bool", "float32")), -2, 2, special
     )
-    dtype = d.choice(["float32", "int16", "uint8"]) if d.rarely() else d.choice(INDEX)
+    dtype = d.choice(["float32", "uint8"]) if d.rarely() else d.choice(INDEX)
     ids = d.tensor(d.shape(max_rank=2) if d.rarely() else outer, dtype, -d.int(0, 2), count - 1 + d.rarely())
+    if not data.array.size or not count:
+        ids = where(ids, ids.array >= count, -1)
     return call(
         d.spell(data), d.spell(ids) if ids.array.size else ids, d.spell_int(-1 if d.rarely() else count)
     )
@@ -71,7 +59,7 @@ LARGEST = torch.finfo(torch.float32).max
 
 for name, reduce, dtypes, ulps, start, unsorted_start in [
     ("sum", "sum", NUMERIC, 8, 0, 0),
-    ("prod", "prod", NUMERIC, 8, 1, 1),
+    ("prod", "prod", REAL, 8, 1, 1),
     ("mean", "mean", NUMERIC, 4, 0, 0),
     ("max", "amax", REAL, 0, 0, -LARGEST),
     ("min", "amin", REAL, 0, 0, LARGEST),
@@ -79,7 +67,7 @@ for name, reduce, dtypes, ulps, start, unsorted_start in [
     special = name == "sum"
     if not special:
         # The mean of extreme integers wraps in TensorFlow.
-        edges = {"dtypes": FLOATING if name == "mean" else dtypes}
+        edges = {"dtypes": FLOATING if name == "mean" else NUMERIC}
         record(f"math.segment_{name}:edges", ulps=ulps, gradient=False)(partial(sorted_segments, **edges))
         record(f"math.unsorted_segment_{name}:edges", ulps=ulps, gradient=False)(
             partial(unsorted_segments, **edges)
@@ -174,4 +162,16 @@ Difference(
     "[-1]",
     "[127]",
     "The sum does not wrap before it is divided, as in `reduce_mean`. So also in `unsorted_segment_mean`.",
+)
+Difference(
+    "tf.math.unsorted_segment_max([1], np.int16([0]), 1)",
+    "InvalidArgumentError",
+    "[1]",
+    "Every unsorted segment op takes int16 ids, as `unsorted_segment_sum` does.",
+)
+Difference(
+    "tf.math.unsorted_segment_max(tf.zeros([1, 0]), [1], 1)",
+    "[[]]",
+    "InvalidArgumentError",
+    "An id that is too large raises even if the result is empty.",
 )

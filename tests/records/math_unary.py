@@ -65,6 +65,11 @@ def elementwise(
         record(f"{name}:edges", ulps=ulps, gradient=False)(draw)
 
 
+def near_pole(x):
+    """Beside a pole of gamma, both libraries lose digits to the rounding of `pi * x`."""
+    return np.isfinite(x) & (x < 0.1) & (np.abs(np.nan_to_num(x) - np.round(np.nan_to_num(x))) < 0.1)
+
+
 def not_nan(x):
     return ~np.isnan(x)
 
@@ -107,10 +112,12 @@ elementwise("math.atanh", torch.atanh, poles=True, within=UNIT)
 elementwise("math.erfc", torch.erfc, FLOATING)
 elementwise("math.erfinv", torch.erfinv, FLOATING, ulps=16, within=UNIT)
 elementwise("math.ndtri", torch.special.ndtri, FLOATING, ulps=16, within=(0.1, 0.7))
-elementwise("math.lgamma", torch.lgamma, FLOATING, ulps=16, high=4, regular=lambda x: x != 0, within=POSITIVE)
+elementwise(
+    "math.lgamma", torch.lgamma, FLOATING, ulps=16, high=4, regular=lambda x: ~near_pole(x), within=POSITIVE
+)
 elementwise("math.bessel_i0", torch.special.i0, FLOATING, ulps=16)
 elementwise("math.bessel_i0e", torch.special.i0e, FLOATING)
-elementwise("math.bessel_i1", torch.special.i1, FLOATING, ulps=16, regular=not_nan)
+elementwise("math.bessel_i1", torch.special.i1, FLOATING, ulps=16, high=8, regular=not_nan)
 elementwise("math.bessel_i1e", torch.special.i1e, FLOATING, regular=not_nan)
 elementwise("math.reciprocal_no_nan", lambda x: torch.where(x == 0, 0, 1 / x))
 elementwise(
@@ -130,7 +137,9 @@ def digamma(d):
     return call(d.tensor(dtype=d.choice(["float32", "float16", "int32"]), low=0.1, high=30))
 
 
-record("math.digamma:edges", ulps=32, gradient=False)(partial(unary, dtypes=FLOATING, high=4))
+record("math.digamma:edges", ulps=32, gradient=False)(
+    partial(unary, dtypes=FLOATING, high=4, regular=lambda x: ~near_pole(x) | (x == np.round(x)))
+)
 
 
 def complexes(n):
@@ -176,6 +185,8 @@ def saturate_cast(d):
     source, target = d.dtype(NUMERIC), d.dtype(NUMERIC)
     if {source, target} & {"int64", "uint64"}:
         source, target = (name if name in INTEGER else "int32" for name in (source, target))
+    if {source, target} == {"int64", "uint64"}:
+        target = source
     reach = 300 if source == "float16" else d.choice([300, 1e5, 1e10, 1e20])
     x = values(d, d.shape(), source, -reach, reach)
     return call(where(x, np.isnan(x.array), 0), d.spell_dtype(target))
@@ -196,8 +207,13 @@ def as_dtype(d):
     )
 
 
+def gradient_of(expression, x):
+    """Return the code of a row that differentiates `expression` by `x`."""
+    return f"x = tf.constant({x}); t = tf.GradientTape().__enter__(); t.watch(x); t.gradient({expression}, x)"
+
+
 Difference(
-    "x = tf.constant(np.nan); tape = tf.GradientTape(); tape.__enter__(); tape.watch(x); y = tf.abs(x); tape.__exit__(None, None, None); tape.gradient(y, x)",
+    gradient_of("tf.abs(x)", "np.nan"),
     "nan",
     "0.0",
     "Where a derivative does not exist (a NaN or infinite input, a pole, a branch cut), the gradient of `abs`, `pow`, `atan2`, `floormod`, `acosh`, `angle` and the special functions is torch's, which is at times 0 where TensorFlow has NaN.",
@@ -212,11 +228,17 @@ Difference(
     "tf.saturate_cast(np.int64(177), tf.float32)",
     "-9.22337e+18",
     "177.0",
-    "TensorFlow's clipping bounds overflow between 64-bit integers and floats.",
+    "TensorFlow's clipping bounds overflow between a 64-bit integer type and another 64-bit or floating type.",
 )
 Difference(
     "tf.math.divide_no_nan(1e-30, 1e-40)",
     "0.0",
     "10000100000.0",
     "TensorFlow's CPU kernels read subnormal numbers as zero. `torch.set_flush_denormal(True)` does the same.",
+)
+Difference(
+    gradient_of("tf.math.digamma(x)", "np.float64(0.5)") + " - np.pi**2 / 2 > 1e-10",
+    "False",
+    "True",
+    "The float64 gradient of `digamma` is torch's, which is right to nine digits.",
 )

@@ -6,19 +6,10 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
-from torchtf._core.dtypes import (
-    COMPLEX,
-    NUMERIC,
-    DTypeLike,
-    require_dtype,
-    to_dtype,
-)
+from torchtf._core.dtypes import COMPLEX, NUMERIC, DTypeLike, require_dtype, to_dtype
 from torchtf._core.export import export
 from torchtf.ops.math.extrema import clip_by_value
-from torchtf.ops.math.operands import (
-    highest,
-    lowest,
-)
+from torchtf.ops.math.operands import highest, lowest
 
 # The numbers that stand for dtypes in TensorFlow's protocol buffers.
 _BY_NUMBER = {

@@ -6,18 +6,9 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot
-from torchtf._core.dtypes import (
-    ALL,
-    COMPLEX,
-    INEXACT,
-    NUMERIC,
-)
+from torchtf._core.dtypes import ALL, COMPLEX, INEXACT, NUMERIC
 from torchtf._core.export import export
-from torchtf.ops.math.operands import (
-    WIDE_FLOATS,
-    apply,
-    operand,
-)
+from torchtf.ops.math.operands import WIDE_FLOATS, apply, operand
 
 
 @export("dtypes.complex")

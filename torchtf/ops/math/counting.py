@@ -7,29 +7,13 @@ from torch import Tensor
 
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.devices import same_device
-from torchtf._core.dtypes import (
-    INDEX,
-    INTEGER,
-    DTypeLike,
-    require_dtype,
-    to_dtype,
-)
+from torchtf._core.dtypes import INDEX, INTEGER, DTypeLike, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import (
-    IntLike,
-    checked_shape,
-    same_shape,
-    to_int,
-)
+from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math.casts import cast
-from torchtf.ops.math.operands import (
-    WIDE_FLOATS,
-    operand,
-    pair,
-    require,
-)
+from torchtf.ops.math.operands import WIDE_FLOATS, operand, pair, require
 from torchtf.ops.math.segments import sum_rows
 
 _COUNTS = INDEX | WIDE_FLOATS
@@ -227,4 +211,4 @@ def histogram_fixed_width(
     if x.is_floating_point() and not known(x.numel() == 0):
         require(x.detach().amax().isnan().logical_not(), f"{op}: values must not hold NaN")
     places = (x.detach().double() - low) / (high / count - low / count)
-    return _tally(places.nan_to_num_().clamp_(0, count - 1).long(), None, count, dtype)
+    return _tally(places.nan_to_num_().clamp(0, count - 1).long(), None, count, dtype)

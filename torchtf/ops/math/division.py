@@ -47,9 +47,7 @@ def _integer_divide(op: str, x: Tensor, y: Tensor, rounding: str, remainder: boo
     bits = as_signed(y)
     if not known(x.numel() == 0):
         require(bits != 0, f"{op}: y holds a zero, and integer division by zero is undefined")
-    # Where `require` cannot look, torch's own kernel still refuses a zero on the CPU.
-    if not y.is_cpu or torch.compiler.is_compiling():
-        bits = bits.masked_fill(bits == 0, 1)
+    bits = bits.masked_fill(bits == 0, 1)
     if x.dtype in SIGNED:
         flip = bits == -1
         result = torch.where(flip, -x, torch.div(x, bits.masked_fill(flip, 1), rounding_mode=rounding))

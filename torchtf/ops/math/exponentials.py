@@ -9,20 +9,10 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
-from torchtf._core.dtypes import (
-    FLOATING,
-    INEXACT,
-    NUMERIC,
-    SIGNED,
-)
+from torchtf._core.dtypes import FLOATING, INEXACT, NUMERIC, SIGNED
 from torchtf._core.export import export
 from torchtf._core.tracing import known
-from torchtf.ops.math.operands import (
-    apply,
-    differentiated,
-    operand,
-    require,
-)
+from torchtf.ops.math.operands import apply, differentiated, operand, require
 
 _POWERS = SIGNED | INEXACT
 

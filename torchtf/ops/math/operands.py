@@ -13,12 +13,13 @@ from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.dtypes import FLOATING, HALF, INDEX, require_dtype
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
 from torchtf._core.shapes import broadcast_shape
-from torchtf._core.tracing import readable
 
 Kernel = Callable[[Tensor, Tensor], Tensor]
 
 BOOL = frozenset({torch.bool})
 WIDE_FLOATS = FLOATING - HALF
+# The dtypes that take any 32-bit integer without wrapping.
+ROOMY = FLOATING | INDEX
 
 
 def operand(op: str, x: TensorLike, allowed: Collection[torch.dtype], arg: str = "x") -> Tensor:
@@ -41,10 +42,7 @@ def _fits(number: object, dtype: torch.dtype) -> bool:
     """Whether `number` is a Python number that needs none of the converter's checks to take `dtype`."""
     if type(number) is float:
         return dtype in FLOATING and not is_compiling() and -1e38 < number < 1e38
-    return type(number) is int and dtype in _ROOMY and not is_compiling() and -(2**31) <= number < 2**31
-
-
-_ROOMY = FLOATING | INDEX
+    return type(number) is int and dtype in ROOMY and not is_compiling() and -(2**31) <= number < 2**31
 
 
 def pair(
@@ -96,11 +94,13 @@ def differentiated(x: Tensor, y: Tensor | None = None) -> bool:
 
 def require(valid: Tensor, message: str) -> None:
     """Raise unless all of `valid` holds. Only the CPU is checked: elsewhere the caller masks bad values."""
-    if readable(valid):
-        if not valid.all():
-            raise InvalidArgumentError(message)
-    elif valid.is_cpu and not _are_functorch_transforms_active():
-        torch._assert_async(valid.all(), message)
+    if not valid.is_cpu:
+        return
+    if is_compiling() or isinstance(valid, torch._subclasses.FakeTensor):
+        if not _are_functorch_transforms_active():
+            torch._assert_async(valid.all(), message)
+    elif not torch.func.debug_unwrap(valid).all():
+        raise InvalidArgumentError(message)
 
 
 def widened(x: Tensor) -> Tensor:

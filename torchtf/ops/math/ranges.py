@@ -5,27 +5,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.devices import DeviceLike, common_device
-from torchtf._core.dtypes import (
-    FLOATING,
-    NUMERIC,
-    SIGNED_TWIN,
-    DTypeLike,
-    require_dtype,
-    to_dtype,
-)
+from torchtf._core.dtypes import FLOATING, INTEGER, NUMERIC, SIGNED_TWIN, DTypeLike, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, broadcast_shape, checked_shape, to_axis, to_int
 from torchtf._core.tracing import known
 from torchtf.ops.math.division import as_quotient
-from torchtf.ops.math.operands import (
-    narrowed,
-    pair,
-    widened,
-)
+from torchtf.ops.math.operands import ROOMY, narrowed, pair, widened
 
 # Among the arguments of `range`, the latest of these dtypes wins.
 _WIDENING = (
@@ -42,11 +32,21 @@ _WIDENING = (
     torch.float64,
 )
 # Significant bits, and the binary exponent below which numbers lose some.
-_FORMATS = {torch.float16: (11, -13), torch.bfloat16: (8, -125), torch.float32: (24, -125)}
+_FORMATS = {
+    torch.float16: (11, -13),
+    torch.bfloat16: (8, -125),
+    torch.float32: (24, -125),
+    torch.float64: (53, -1021),
+}
+_INTS = (int, torch.SymInt)
 
 
 def _rounded(number: float, dtype: torch.dtype) -> float:
     """Round to a float dtype in plain Python, which `torch.compile` folds to a constant."""
+    if is_compiling():
+        from torch.fx.experimental.symbolic_shapes import guard_scalar
+
+        number = guard_scalar(number)
     if dtype is torch.float64 or not math.isfinite(number):
         return float(number)
     digits, least = _FORMATS[dtype]
@@ -54,26 +54,52 @@ def _rounded(number: float, dtype: torch.dtype) -> float:
     return round(number / unit) * unit
 
 
-def _number(arg: str, value: Any, dtype: torch.dtype | None) -> tuple[Any, torch.dtype]:
-    """Return an argument of `range` as a Python number, with its own dtype."""
-    if type(value) in (int, torch.SymInt) and dtype in (None, torch.int32, torch.int64):
-        if not known(abs(value) >= 2**31):
-            return value, torch.int32
-    elif type(value) in (int, float) and (dtype is None or dtype in FLOATING):
+def _scalar(arg: str, value: Any, dtype: torch.dtype | None) -> tuple[Any, torch.dtype]:
+    """Return an argument of `range` as a Python number, or a float tensor of rank 0, with its own dtype."""
+    if type(value) in _INTS and (dtype is None or dtype in ROOMY) and not known(abs(value) >= 2**31):
+        return value, torch.int32
+    if type(value) is float and (dtype is None or dtype in FLOATING):
         return _rounded(value, dtype or torch.float32), torch.float32
-    x = value if isinstance(value, Tensor) else to_tensor("range", arg, value, dtype, "cpu")
+    x = value.detach() if isinstance(value, Tensor) else to_tensor("range", arg, value, dtype, "cpu")
     if x.dim() > 1 or x.numel() != 1:
         raise InvalidArgumentError(f"range: {arg} must be a scalar, not of shape {tuple(x.shape)}")
-    return (x if dtype is None else x.to(dtype)).item(), x.dtype
+    number = x.to(dtype) if dtype in INTEGER else x
+    return number.reshape(()) if number.is_floating_point() and is_compiling() else number.item(), x.dtype
 
 
-def _float_range(start: float, limit: float, delta: float, dtype: torch.dtype, device: DeviceLike) -> Tensor:
-    steps = abs(_rounded(_rounded(limit - start, dtype) / delta, dtype))
-    if not steps < 2**59:
+def _require_direction(start: float, limit: float, delta: float) -> None:
+    if known(delta == 0) or known((limit - start) * delta < 0):
         raise InvalidArgumentError(
-            f"range: from {start} to {limit} by {delta} is not a finite, storable range"
+            f"range: delta = {delta} must lead from start = {start} to limit = {limit}"
         )
-    return torch.arange(math.ceil(steps), dtype=dtype, device=device).mul_(delta).add_(start)
+
+
+def _whole_range(start: int, limit: int, delta: int, dtype: torch.dtype, device: DeviceLike) -> Tensor:
+    _require_direction(start, limit, delta)
+    if known(abs(limit - start) >= 2**59 * abs(delta)):
+        raise InvalidArgumentError(f"range: from {start} to {limit} by {delta} has too many elements")
+    if dtype in SIGNED_TWIN:
+        return torch.arange(start, limit, delta, device=device).to(dtype)
+    return torch.arange(start, limit, delta, dtype=dtype, device=device)
+
+
+def _float_range(numbers: list[Any], dtype: torch.dtype, device: DeviceLike) -> Tensor:
+    if all(type(number) in _INTS for number in numbers):
+        # Whole numbers that the dtype holds exactly need no rounding, so they may stay symbolic.
+        start, limit, delta = numbers
+        if not known(abs(start) + abs(limit) + abs(delta) > 2 ** _FORMATS[dtype][0]):
+            return _whole_range(start, limit, delta, dtype, device)
+    if any(isinstance(number, Tensor) for number in numbers):
+        start, limit, delta = (torch.as_tensor(number, dtype=dtype, device=device) for number in numbers)
+        size = ((limit - start) / delta).ceil().long().item()
+    else:
+        start, limit, delta = (_rounded(number, dtype) for number in numbers)
+        _require_direction(start, limit, delta)
+        steps = _rounded(_rounded(limit - start, dtype) / delta, dtype)
+        if not steps < 2**59:
+            raise InvalidArgumentError(f"range: from {start} to {limit} by {delta} has no storable length")
+        size = math.ceil(steps)
+    return torch.arange(size, dtype=dtype, device=device).mul_(delta).add_(start)
 
 
 @export("range")
@@ -99,9 +125,9 @@ def range(
         dtype = to_dtype("range", "dtype", dtype)
     if device is None and (shared := common_device((start, limit, delta))) and shared.type != "cpu":
         device = shared
-    first, first_dtype = _number("start", start, dtype)
-    end, end_dtype = _number("limit", limit, dtype)
-    step, step_dtype = _number("delta", delta, dtype)
+    first, first_dtype = _scalar("start", start, dtype)
+    end, end_dtype = _scalar("limit", limit, dtype)
+    step, step_dtype = _scalar("delta", delta, dtype)
     if dtype is None:
         dtype = first_dtype
         if end_dtype is not dtype or step_dtype is not dtype:
@@ -110,16 +136,8 @@ def range(
             dtype = _WIDENING[max([_WIDENING.index(own) for own in (first_dtype, end_dtype, step_dtype)])]
     require_dtype("range", "dtype", dtype, _WIDENING)
     if dtype in FLOATING:
-        first, end, step = _rounded(first, dtype), _rounded(end, dtype), _rounded(step, dtype)
-    if known(step == 0) or known((end - first) * step < 0):
-        raise InvalidArgumentError(f"range: delta = {step} must lead from start = {first} to limit = {end}")
-    if dtype in FLOATING:
-        return _float_range(first, end, step, dtype, device)
-    if known(abs(end - first) >= 2**59 * abs(step)):
-        raise InvalidArgumentError(f"range: from {first} to {end} by {step} has too many elements")
-    if dtype in SIGNED_TWIN:
-        return torch.arange(first, end, step, device=device).to(dtype)
-    return torch.arange(first, end, step, dtype=dtype, device=device)
+        return _float_range([first, end, step], dtype, device)
+    return _whole_range(first, end, step, dtype, device)
 
 
 @export("linspace")

@@ -25,13 +25,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis, to_int
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.operands import (
-    BOOL,
-    highest,
-    indices_operand,
-    lowest,
-    operand,
-)
+from torchtf.ops.math.operands import BOOL, highest, indices_operand, lowest, operand
 from torchtf.ops.math.sorting import stable_order
 
 _ORDERED = REAL | BOOL

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 import torch
 from torch import Tensor
 
-from torchtf._core.convert import TensorLike, snapshot
+from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import (
     ALL,
     COMPLEX,
@@ -27,14 +27,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_axes
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.operands import (
-    BOOL,
-    highest,
-    lowest,
-    narrowed,
-    operand,
-    widened,
-)
+from torchtf.ops.math.operands import BOOL, highest, lowest, narrowed, operand, widened
 
 _MANY_BOOLS = 4096
 
@@ -62,7 +55,7 @@ def _sum(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
 
 def _product(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     result = widened(as_signed(x))
-    for axis in sorted(axes, reverse=True):
+    for axis in [axis for axis in reversed(range(x.dim())) if axis in axes]:
         result = torch.prod(result, axis, keepdims, dtype=result.dtype)
     return as_dtype_of(narrowed(result, x), x)
 
@@ -122,7 +115,8 @@ def _reduce(
 ) -> Tensor:
     x = operand(op, value, allowed, "input_tensor")
     axes = reduced_axes(op, x, axis)
-    return kernel(x, axes, bool(keepdims)) if axes else snapshot(x, x)
+    # torch reads an empty list as all axes, so a new axis of size 1 stands in.
+    return kernel(x, axes, bool(keepdims)) if axes else kernel(x[..., None], [x.dim()], False)
 
 
 @export("math.reduce_sum")

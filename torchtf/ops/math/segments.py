@@ -22,12 +22,7 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import (
-    IntLike,
-    checked_shape,
-    same_shape,
-    to_int,
-)
+from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.division import as_quotient, truncatediv

@@ -6,16 +6,9 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot
-from torchtf._core.dtypes import (
-    FLOATING,
-    INEXACT,
-    REAL,
-    SIGNED,
-)
+from torchtf._core.dtypes import FLOATING, INEXACT, REAL, SIGNED
 from torchtf._core.export import export
-from torchtf.ops.math.operands import (
-    operand,
-)
+from torchtf.ops.math.operands import operand
 
 _HAS_SIGN = SIGNED | INEXACT
 

@@ -7,19 +7,12 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
-from torchtf._core.dtypes import (
-    REAL,
-)
+from torchtf._core.dtypes import REAL
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
 from torchtf._core.tracing import readable
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.operands import (
-    differentiated,
-    narrowed,
-    operand,
-    widened,
-)
+from torchtf.ops.math.operands import differentiated, narrowed, operand, widened
 
 # From this many elements on, numpy's vectorized sort repays the way there and back.
 _VECTOR_SORT_SIZE = 2048

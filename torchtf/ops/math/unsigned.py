@@ -3,10 +3,7 @@
 import torch
 from torch import Tensor
 
-from torchtf._core.dtypes import (
-    SIGNED_TWIN,
-    as_signed,
-)
+from torchtf._core.dtypes import SIGNED_TWIN, as_signed
 from torchtf.ops.math.operands import Kernel, lowest
 
 

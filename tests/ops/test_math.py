@@ -1,0 +1,162 @@
+"""What the generic suites cannot draw: NaN in sorts, long inputs, higher derivatives, checks under tracing."""
+
+import numpy as np
+import pytest
+import tensorflow
+import torch
+
+import torchtf as tf
+from tests.harness.compare import assert_same
+
+NAN, INF = float("nan"), float("inf")
+
+
+def compiled(function):
+    torch.compiler.reset()
+    return torch.compile(function, fullgraph=True, backend="aot_eager")
+
+
+def tied(shape, dtype=torch.float32):
+    pool = torch.tensor([NAN, -NAN, INF, -INF, 0.0, -0.0, 1, -1, 2, 1e-40, -1e-40])
+    return pool[torch.randint(len(pool), shape, generator=torch.Generator().manual_seed(0))].to(dtype)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("descending", [False, True])
+def test_long_sorts_are_stable_with_nan_greatest(dtype, descending):
+    x, direction = tied((40, 70), dtype), "DESCENDING" if descending else "ASCENDING"
+    for axis in (0, 1):
+        expected = torch.sort(x, dim=axis, descending=descending, stable=True)
+        assert_same(tf.argsort(x, axis, direction), expected.indices.int())
+        assert_same(tf.sort(x, axis, direction), expected.values)
+
+
+@pytest.mark.parametrize("k", [1, 2, 9, 16, 70])
+def test_top_k_breaks_ties_alike_on_every_path(k):
+    x = tied((40, 70))
+    expected = torch.argsort(x, dim=1, descending=True, stable=True)[:, :k].int()
+    assert_same(tf.math.top_k(x, k).indices, expected)
+    assert_same(tf.math.top_k(x[0], k).indices, expected[0])
+    assert_same(torch.vmap(lambda row: tf.math.top_k(row, k).indices)(x), expected)
+
+
+def test_a_traced_sort_depends_on_its_input():
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x = torch.arange(3000.0)
+    assert_same(make_fx(lambda x: tf.sort(x))(x * 0)(x.flip(0)), x)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1, []])
+def test_any_and_all_of_many_bools(axis):
+    mask = np.zeros((80, 80), bool)
+    mask[3, 5] = True
+    assert_same(tf.reduce_any(mask, axis), tensorflow.reduce_any(mask, axis))
+    assert_same(tf.reduce_all(~mask, axis), tensorflow.reduce_all(~mask, axis))
+
+
+def test_uint64_division_over_the_whole_range():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(0, 2**64, (2, 2000), np.uint64) >> rng.integers(0, 64, (2, 2000), np.uint64)
+    y |= np.uint64(1)
+    assert tf.math.floordiv(x, y).tolist() == (x // y).tolist()
+    assert tf.math.floormod(x, y).tolist() == (x % y).tolist()
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_least_integer_by_minus_one_wraps(dtype):
+    least = torch.tensor([torch.iinfo(dtype).min], dtype=dtype)
+    assert tf.math.floordiv(least, -1) == tf.truncatediv(least, -1) == least
+    assert tf.math.floormod(least, -1) == tf.truncatemod(least, -1) == 0
+
+
+def test_logsumexp_gradient_sums_to_one_on_masked_logits():
+    x = torch.full((4,), -1e9, requires_grad=True)
+    tf.reduce_logsumexp(x).backward()
+    assert x.grad.tolist() == [0.25] * 4
+
+
+def test_a_zero_maximum_keeps_its_whole_gradient():
+    x = torch.tensor([0.0, -1.0], requires_grad=True)
+    tf.math.segment_max(x, [0, 0]).sum().backward()
+    assert x.grad.tolist() == [1, 0]
+
+
+def test_multiply_no_nan_hides_an_infinite_gradient():
+    x = torch.tensor([2.0], requires_grad=True)
+    tf.math.multiply_no_nan(x, 0.0).sqrt().sum().backward()
+    assert x.grad.tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    "name", ["multiply_no_nan", "xlogy", "xlog1py", "xdivy", "divide_no_nan", "squared_difference"]
+)
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+def test_derivatives_of_two_operands(name, dtype):
+    generator = torch.Generator().manual_seed(0)
+    inputs = [
+        (torch.rand(shape, dtype=dtype, generator=generator) + 1).requires_grad_() for shape in [(2, 1), (2,)]
+    ]
+    assert torch.autograd.gradcheck(getattr(tf.math, name), inputs, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(getattr(tf.math, name), inputs)
+
+
+def test_derivatives_of_complex_products():
+    x = torch.tensor([1 + 1j, 2, 0, -1j, 3 - 1j, 0.5j], dtype=torch.complex128, requires_grad=True)
+    ids = [3, 0, 3, 0, 0, -1]
+    assert_same(tf.math.unsorted_segment_prod(x, ids, 5), tf.math.unsorted_segment_prod(x.detach(), ids, 5))
+    assert torch.autograd.gradcheck(lambda x: tf.math.unsorted_segment_prod(x, ids, 5), [x])
+
+
+@pytest.mark.parametrize("function", [lambda x: tf.maximum(x, 0.0), lambda x: tf.clip_by_value(x, 0, 1)])
+def test_a_tie_keeps_its_derivative_under_transforms(function):
+    x, ones = torch.zeros(2), torch.ones(2)
+    assert_same(torch.func.grad(lambda x: torch.vmap(function)(x).sum())(x), ones)
+    assert_same(torch.func.jvp(function, (x,), (ones,))[1], ones)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda n: tf.math.floordiv(n, n - 2),
+        lambda n: tf.pow(n, -n),
+        lambda n: tf.math.unsorted_segment_sum(n, n, 2),
+        lambda n: tf.math.confusion_matrix(n, n, 2),
+        lambda n: tf.math.bincount(-n, minlength=3, maxlength=3),
+    ],
+)
+def test_bad_values_raise_under_tracing(function):
+    n = torch.tensor([1, 2])
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        torch.vmap(function)(n[None])
+    with pytest.raises((RuntimeError, tf.errors.InvalidArgumentError)):
+        compiled(function)(n)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tf.range(tf.shape(x)[0]),
+        lambda x: tf.range(tf.shape(x)[0], dtype=tf.float32),
+        lambda x: tf.range(0.5, tf.cast(tf.shape(x)[0], tf.float32), 0.1),
+        lambda x: tf.linspace(0.0, 1.0, tf.shape(x)[0]),
+        lambda x: tf.math.top_k(x, tf.shape(x)[0] - 1).values,
+        lambda x: tf.math.unsorted_segment_sum(x, tf.range(tf.shape(x)[0]), tf.shape(x)[0]),
+    ],
+)
+def test_sizes_from_tensors_compile(function):
+    x = torch.arange(5.0)
+    assert_same(compiled(function)(x), function(x))
+
+
+def test_mixed_floats_promote_under_autocast():
+    half, single = torch.ones(1, 2, dtype=torch.bfloat16), torch.ones(2)
+    with torch.autocast("cpu"):
+        assert tf.add(half, single).dtype is tf.maximum(single, half).dtype is torch.float32
+        assert tf.clip_by_value(half, single * 0, single).dtype is torch.float32
+        assert tf.math.in_top_k([0], half, 1).tolist() == [True]
+
+
+def test_an_index_type_that_is_too_narrow_is_refused():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot index 40000"):
+        tf.argmax(torch.zeros(40000), output_type=tf.int16)
