@@ -1,4 +1,4 @@
-"""What the generic suites cannot draw: NaN in sorts, long inputs, higher derivatives, checks under tracing."""
+"""What the generic suites cannot draw: NaN in sorts, long inputs, second derivatives, traced checks."""
 
 import numpy as np
 import pytest

@@ -222,7 +222,8 @@ Difference(
     "tf.add(1, tf.constant(0.5))",
     "InvalidArgumentError",
     "1.5",
-    "A number takes the dtype of the tensor on either side, as in `tf.multiply`. So also in `truediv`, `multiply_no_nan`, `complex` and `linspace`.",
+    "A number takes the dtype of the tensor on either side, as in `tf.multiply`. So also in `truediv`, "
+    "`multiply_no_nan`, `complex` and `linspace`.",
 )
 Difference(
     "tf.truncatediv(1, 0)",
@@ -234,7 +235,8 @@ Difference(
     gradient_of("tf.math.multiply_no_nan(x, 1j)", "1j"),
     "1j",
     "-1j",
-    "Complex gradients are conjugated, as for `multiply`. TensorFlow omits that here and in `xdivy`, `xlogy`, `xlog1py`, `squared_difference`, `cumprod` and the segment products.",
+    "Complex gradients are conjugated, as for `multiply`. TensorFlow omits that here and in `xdivy`, "
+    "`xlogy`, `xlog1py`, `squared_difference`, `cumprod` and the segment products.",
 )
 Difference(
     "tf.math.real(tf.math.xdivy(-1 + 1j, 0j)) < 0",

@@ -69,7 +69,8 @@ Difference(
     "tf.sort([1.0, np.nan, 0.0, 2.0])",
     "[0.0, 1.0, nan, 2.0]",
     "[0.0, 1.0, 2.0, nan]",
-    "NaN is the greatest value in `sort`, `argsort` and `top_k`. In TensorFlow its place depends on the algorithm, and it can leave other values out of order.",
+    "NaN is the greatest value in `sort`, `argsort` and `top_k`. In TensorFlow its place depends on the "
+    "algorithm, and it can leave other values out of order.",
 )
 Difference(
     "tf.math.top_k([1, 3, 2, 3, 5], 3, sorted=False).values",

@@ -130,7 +130,8 @@ Difference(
     "tf.reduce_mean(tf.ones([5000, 1], tf.float16), 0)",
     "[0.409668]",
     "[1.0]",
-    "Reductions, scans and segment ops on half types accumulate in float32. TensorFlow's CPU kernels often round each step.",
+    "Reductions, scans and segment ops on half types accumulate in float32. TensorFlow's CPU kernels "
+    "often round each step.",
 )
 Difference(
     "tf.math.cumulative_logsumexp([np.nan, 1.0])",
@@ -142,5 +143,6 @@ Difference(
     gradient_of("tf.reduce_prod(x)", "[np.inf, 2.0]"),
     "[2.0, inf]",
     "[nan, inf]",
-    "Where a product, or a segment's maximum or minimum, has an infinite or NaN input, the gradient is torch's, with NaN in other places.",
+    "Where a product, or a segment's maximum or minimum, has an infinite or NaN input, the gradient is "
+    "torch's, with NaN in other places.",
 )

@@ -216,7 +216,9 @@ Difference(
     gradient_of("tf.abs(x)", "np.nan"),
     "nan",
     "0.0",
-    "Where a derivative does not exist (a NaN or infinite input, a pole, a branch cut), the gradient of `abs`, `pow`, `atan2`, `floormod`, `acosh`, `angle` and the special functions is torch's, which is at times 0 where TensorFlow has NaN.",
+    "Where a derivative does not exist (a NaN or infinite input, a pole, a branch cut), the gradient of "
+    "`abs`, `pow`, `atan2`, `floormod`, `acosh`, `angle` and the special functions is torch's, which is "
+    "at times 0 where TensorFlow has NaN.",
 )
 Difference(
     "tf.math.erf(np.float64(np.inf))",
@@ -228,13 +230,15 @@ Difference(
     "tf.saturate_cast(np.int64(177), tf.float32)",
     "-9.22337e+18",
     "177.0",
-    "TensorFlow's clipping bounds overflow between a 64-bit integer type and another 64-bit or floating type.",
+    "TensorFlow's clipping bounds overflow between a 64-bit integer type and another 64-bit or floating "
+    "type.",
 )
 Difference(
     "tf.math.divide_no_nan(1e-30, 1e-40)",
     "0.0",
     "10000100000.0",
-    "TensorFlow's CPU kernels read subnormal numbers as zero. `torch.set_flush_denormal(True)` does the same.",
+    "TensorFlow's CPU kernels read subnormal numbers as zero. `torch.set_flush_denormal(True)` does the "
+    "same.",
 )
 Difference(
     gradient_of("tf.math.digamma(x)", "np.float64(0.5)") + " - np.pi**2 / 2 > 1e-10",

@@ -71,8 +71,9 @@ def bincount(
 ) -> Tensor:
     """Count each value of `arr`, or add up its `weights`, in a vector of length `max(arr) + 1`.
 
-    Unlike `torch.bincount`, it takes any rank, drops values from `maxlength` on, and counts each row of a matrix
-    with `axis=-1`. `binary_output` gives 1 for any count. With `minlength == maxlength` no device is read.
+    Unlike `torch.bincount`, it takes any rank, drops values from `maxlength` on, and counts each row of a
+    matrix with `axis=-1`. `binary_output` gives 1 for any count. With `minlength == maxlength` the size is
+    fixed, so that nothing waits for the device.
 
     >>> tf.math.bincount([1, 1, 3], maxlength=3)
     tensor([0, 2, 0], dtype=torch.int32)
@@ -141,7 +142,7 @@ def confusion_matrix(
 ) -> Tensor:
     """Count, or weigh, the pairs of two vectors of classes in a square matrix with a row for each label.
 
-    Without `num_classes`, the greatest class sets the size. Weights are cast to `dtype` before they are added.
+    Without `num_classes`, the greatest class sets the size. Weights are cast to `dtype`, then added.
 
     >>> tf.math.confusion_matrix([0, 1, 1], [0, 0, 1])
     tensor([[1, 0],
@@ -158,7 +159,8 @@ def confusion_matrix(
         truth = truth.squeeze(-1)
     if truth.dim() != 1 or not same_shape(truth.shape, guess.shape):
         raise InvalidArgumentError(
-            f"{op}: labels and predictions must be vectors of one length, not {tuple(truth.shape)} and {tuple(guess.shape)}"
+            f"{op}: labels and predictions must be vectors of one length, "
+            f"not {tuple(truth.shape)} and {tuple(guess.shape)}"
         )
     classes = torch.stack([cast(truth, torch.int64), cast(guess, torch.int64)])
     scale = None

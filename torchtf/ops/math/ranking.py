@@ -164,9 +164,10 @@ def top_k(
 
 @export("math.in_top_k")
 def in_top_k(targets: TensorLike, predictions: TensorLike, k: IntLike, name: str | None = None) -> Tensor:
-    """Return whether each of `targets` `[batch]` is among the top `k` of float32 `predictions` `[batch, classes]`.
+    """Return whether each of `targets` `[batch]` is in the top `k` of `predictions` `[batch, classes]`.
 
-    All classes that tie at the boundary count. A target out of range, or a row that is not finite, gives False.
+    Predictions are float32, and all classes that tie at the boundary count. A target out of range, or a row
+    that is not finite, gives False.
 
     >>> tf.math.in_top_k([0, 2], [[0.5, 0.5, 0.0], [0.6, 0.3, 0.1]], k=1)
     tensor([ True, False])

@@ -128,7 +128,8 @@ def _operands(
     x, ids = same_device(op, data=x, segment_ids=indices_operand(op, "segment_ids", segment_ids, id_types))
     if not same_shape(ids.shape, x.shape[: ids.dim()]):
         raise InvalidArgumentError(
-            f"{op}: the shape of data, {tuple(x.shape)}, must start with that of segment_ids, {tuple(ids.shape)}"
+            f"{op}: the shape of data, {tuple(x.shape)}, must start with "
+            f"that of segment_ids, {tuple(ids.shape)}"
         )
     return x, ids.long()
 
