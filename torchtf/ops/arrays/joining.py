@@ -1,6 +1,7 @@
 """Joining tensors along an axis, and taking them apart again."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +12,8 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, to_axis, to_int, to_ints
 from torchtf._core.tracing import known
 from torchtf.ops.arrays.reshaping import one_axis
+
+MAX_PARTS = 2**24
 
 
 def _require_matching(op: str, parts: list[Tensor], axis: int | None) -> None:
@@ -104,7 +107,10 @@ def unstack(
     return list(x.unbind(index))
 
 
-MAX_PARTS = 2**24
+def _is_scalar(value: Any) -> bool:
+    if isinstance(value, (int, torch.SymInt, list, tuple)):
+        return not isinstance(value, (list, tuple))
+    return to_tensor("split", "num_or_size_splits", value, device="cpu").dim() == 0
 
 
 @export("split", "array_ops.split")
@@ -127,7 +133,7 @@ def split(
     index = one_axis(op, axis, x.dim())
     total = x.shape[index]
     sizes = to_ints(op, arg, num_or_size_splits)
-    if not hasattr(num_or_size_splits, "__len__") or getattr(num_or_size_splits, "ndim", 1) == 0:
+    if _is_scalar(num_or_size_splits):
         (count,) = sizes
         if not 0 < count <= MAX_PARTS or known(total % count != 0):
             raise InvalidArgumentError(
