@@ -152,4 +152,4 @@ def poisson(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     tensor([1.5000])
     """
     y_true, y_pred = to_floats("poisson", y_true, y_pred)
-    return (y_pred - y_true * (y_pred + EPSILON).log()).mean(-1)
+    return torch.addcmul(y_pred, y_true, (y_pred + EPSILON).log_(), value=-1).mean(-1)

@@ -13,8 +13,10 @@ from torchtf.metrics.wrapper import LossMean
 
 def _shortfall(op: str, y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     y_true, y_pred = to_floats(op, y_true, y_pred)
-    all_binary = (y_true * (y_true - 1)).logical_not().all()
-    return (1 - torch.where(all_binary, 2 * y_true - 1, y_true) * y_pred).clamp_min(0)
+    # 1 if every label is 0 or 1, else 0. It stays a tensor, since a branch on it would wait for the device.
+    binary = torch.addcmul(y_true, y_true, y_true, value=-1).detach().abs_().sum().eq(0).to(y_true.dtype)
+    signs = torch.addcmul(-binary, y_true, 1 + binary)
+    return torch.addcmul(torch.ones_like(binary), signs, y_pred, value=-1).clamp_min(0)
 
 
 def hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
