@@ -150,7 +150,7 @@ class KerasMetric(Totals):
         for other in [metrics] if isinstance(metrics, dict | torchmetrics.Metric) else metrics:
             if not isinstance(other, dict | type(self)):
                 raise ValueError(f"{op}.merge_state: expected a {op}, but got a {type(other).__name__}")
-            state = other if isinstance(other, dict) else other._copy_state_dict()
+            state: dict[str, Any] = other if isinstance(other, dict) else other._copy_state_dict()
             if state.keys() != self._reductions.keys():
                 raise ValueError(
                     f"{op}.merge_state: expected {list(self._reductions)}, but got {list(state)}"
