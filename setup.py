@@ -26,7 +26,12 @@ NVCC = shutil.which("nvcc") or shutil.which(
 COMMON_FLAGS = ["-std=c++20", "-O3", f"-I{CSRC}", "-DTORCH_TARGET_VERSION=0x020a000000000000"]
 HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", "-fno-math-errno"]
 CPU_FLAGS = [*HOST_FLAGS, "-ffp-contract=fast", "-Wall", "-Wno-psabi"]
-CUDA_FLAGS = ["-DUSE_CUDA", "--expt-relaxed-constexpr", f"-Xcompiler={','.join(HOST_FLAGS)}"]
+CUDA_FLAGS = [
+    "-DUSE_CUDA",
+    "--expt-relaxed-constexpr",
+    "-Xfatbin=-compress-all",
+    f"-Xcompiler={','.join(HOST_FLAGS)}",
+]
 # T4, A100 (which RTX 30 and 40 also run), H100, B200 and RTX 50.
 CUDA_ARCHS = ["75", "80", "90", "100", "120"]
 

@@ -28,13 +28,11 @@ def _scaled_sum(inputs: Sequence[Tensor], scale: float, add: Callable[..., Tenso
     if len(inputs) > _RUN:
         half = len(inputs) // 2
         return add(_scaled_sum(inputs[:half], scale, add), _scaled_sum(inputs[half:], scale, add))
-    first, *rest = inputs
-    if first.dtype in dtypes.HALF:
-        first = first.float()
-    if not rest:
+    first = inputs[0].float() if inputs[0].dtype in dtypes.HALF else inputs[0]
+    if len(inputs) == 1:
         return first.clone()
-    total = first + rest.pop(0) if scale == 1 else first * scale
-    for tensor in rest:
+    total, done = (first + inputs[1], 2) if scale == 1 else (first * scale, 1)
+    for tensor in inputs[done:]:
         total = add(total, tensor, alpha=scale)
     return total
 

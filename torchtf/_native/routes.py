@@ -87,7 +87,7 @@ def define(
         if _are_functorch_transforms_active() or forward_ad._current_level >= 0:
             return transformable(*args)
         needs_gradient = False
-        for tensor in tensors_of(args) if takes_list else args:
+        for tensor in (*args[0], *args[1:]) if takes_list else args:
             if type(tensor) is not Tensor:
                 if not isinstance(tensor, Tensor):
                     continue
