@@ -160,3 +160,12 @@ def test_mixed_floats_promote_under_autocast():
 def test_an_index_type_that_is_too_narrow_is_refused():
     with pytest.raises(tf.errors.InvalidArgumentError, match="cannot index 40000"):
         tf.argmax(torch.zeros(40000), output_type=tf.int16)
+
+
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+@pytest.mark.parametrize("special", [1.0, NAN, INF, -INF])
+def test_first_extreme_of_long_rows(name, special):
+    x = np.random.default_rng(0).integers(-9, 9, (8, 200)).astype("float32")
+    x[::2, ::3], x[1] = special, special
+    for axis in (0, 1):
+        assert_same(getattr(tf, name)(x, axis), getattr(tensorflow, name)(x, axis))

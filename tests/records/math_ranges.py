@@ -7,7 +7,11 @@ from tests.records.math_unary import draw_dtype
 
 
 @record("range", sample=lambda n: call(n * n), torch=lambda n: torch.arange(n, dtype=torch.int32))
-@record("range:float", sample=lambda n: call(0.5, n * n / 8, 0.125), torch=torch.arange)
+@record(
+    "range:float",
+    sample=lambda n: call(0.5, n * n / 8, 0.125),
+    torch=lambda start, limit, delta: start + delta * torch.arange((limit - start) / delta),
+)
 def range_(d):
     kinds = d.choice([INDEX, INDEX + FLOATING[:2], FLOATING[:2]])
 
@@ -31,7 +35,7 @@ def range_(d):
 @record(
     "linspace",
     sample=lambda n: call(floats(n), floats(n, seed=1), n),
-    torch=lambda start, stop, n: torch.lerp(start, stop, torch.linspace(0, 1, n)[:, None]),
+    torch=lambda start, stop, n: start + (stop - start) / (n - 1) * torch.arange(float(n))[:, None],
     ulps=8,
 )
 def linspace(d):

@@ -32,7 +32,9 @@ def unsorted_segments(d, dtypes, special=True):
         d, outer + d.shape(max_rank=3, high=3), draw_dtype(d, dtypes, ("bool", "float32")), -2, 2, special
     )
     dtype = d.choice(["float32", "uint8"]) if d.rarely() else d.choice(INDEX)
-    ids = d.tensor(d.shape(max_rank=2) if d.rarely() else outer, dtype, -d.int(0, 2), count - 1 + d.rarely())
+    ids = d.tensor(
+        d.shape(max_rank=2) if d.rarely() else outer, dtype, -d.int(count == 0, 2), count - 1 + d.rarely()
+    )
     if not data.array.size or not count:
         ids = where(ids, ids.array >= count, -1)
     return call(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor_list
-from torchtf._core.dtypes import COMPLEX, INDEX, INEXACT, NUMERIC, require_dtype
+from torchtf._core.dtypes import COMPLEX, INDEX, INEXACT, NUMERIC
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf.merge import mergeadd
@@ -106,9 +106,7 @@ def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Tensor:
         raise ValueError(f"{op}: inputs must be a list of at least one tensor, not {inputs!r}")
     if len(terms) == 1:
         return snapshot(terms[0], terms[0])
-    require_dtype(op, "inputs", terms[0].dtype, NUMERIC)
-    if any(term.shape != terms[0].shape for term in terms):
-        raise InvalidArgumentError(
-            f"{op}: inputs must share one shape, not {[tuple(x.shape) for x in terms]}"
-        )
-    return mergeadd(terms)
+    try:
+        return mergeadd(terms)
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(str(error).replace("mergeadd", op)) from None

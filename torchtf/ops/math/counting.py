@@ -13,24 +13,25 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math.casts import cast
-from torchtf.ops.math.operands import WIDE_FLOATS, operand, pair, require
+from torchtf.ops.math.operands import WIDE_FLOATS, operand, pair, require, span
 from torchtf.ops.math.segments import sum_rows
 
 _COUNTS = INDEX | WIDE_FLOATS
 
 
 def _tally(bins: Tensor, weights: Tensor | None, count: int, dtype: torch.dtype) -> Tensor:
-    """Return the total weight in each of `count` bins, given an int64 bin in range for each element."""
-    if weights is not None:
-        return sum_rows(weights.reshape(-1), bins.reshape(-1), count)
-    # Counting in integers stays exact past 2^24, whatever the dtype of the result.
+    """Return the total weight in each of `count` bins, given a bin in range for each element."""
     bins = bins.reshape(-1)
-    counts = (
-        torch.bincount(bins, minlength=count)
-        if readable(bins)
-        else sum_rows(torch.ones_like(bins), bins, count)
-    )
-    return counts.to(dtype)
+    # Counting in integers stays exact past 2^24, whatever the dtype of the result.
+    if weights is None and readable(bins):
+        return torch.bincount(bins, minlength=count).to(dtype)
+    bins = bins.long()
+    return sum_rows(torch.ones_like(bins) if weights is None else weights.reshape(-1), bins, count).to(dtype)
+
+
+def _holding(bins: Tensor, count: int) -> Tensor:
+    """Return `bins` in a dtype that holds `count`. int32 stays, where it will do, to halve the traffic."""
+    return bins if known(count < 2**31) else bins.long()
 
 
 def _bin_count(
@@ -46,7 +47,7 @@ def _bin_count(
     if most is not None and known(most == least) and not readable(values):
         require(values >= 0, f"{op}: arr must not be negative")
         return most, False
-    low, high = torch.stack(values.aminmax()).tolist()
+    low, high = span(values)
     if known(low < 0):
         raise InvalidArgumentError(f"{op}: arr must not be negative, but holds {low}")
     torch._check(low >= 0)
@@ -104,31 +105,37 @@ def bincount(
             f"{op}: with axis=-1, arr must have rank 2 at most, not shape {tuple(values.shape)}"
         )
     count, all_fit = _bin_count(op, values, minlength, maxlength)
-    bins, width = values.long(), count
-    if not all_fit:
-        bins, width = bins.masked_fill((bins < 0) | (bins >= count), count), count + 1
+    width = count if all_fit else count + 1
     shape = checked_shape(op, "the result", [*values.shape[:-1], width])
+    cells = math.prod(shape)
+    bins = _holding(values, cells)
+    if not all_fit:
+        # Values to drop go to one bin more.
+        bins = (
+            bins.clamp(max=count) if readable(bins) else bins.masked_fill((bins < 0) | (bins > count), count)
+        )
     if values.dim() == 2:
-        bins = bins + torch.arange(shape[0], device=bins.device)[:, None] * width
-    counts = _tally(bins, None if scale is None else scale.detach(), math.prod(shape), dtype).view(shape)
+        bins = bins + torch.arange(shape[0], dtype=bins.dtype, device=bins.device)[:, None] * width
+    counts = _tally(bins, scale, cells, dtype).view(shape)
     counts = counts if all_fit else counts.narrow(-1, 0, count).contiguous()
     return counts.clamp(max=1) if binary_output else counts
 
 
-def _class_count(op: str, classes: Tensor, num_classes: IntLike | None) -> int:
-    """Return the number of classes, after checking the labels and predictions stacked in `classes`."""
-    count = None if num_classes is None else to_int(op, "num_classes", num_classes)
+def _class_count(op: str, truth: Tensor, guess: Tensor, count: int | None) -> tuple[int, Tensor | None]:
+    """Return the number of classes, and which pairs lie outside them if that could not be ruled out."""
     message = f"{op}: labels and predictions must not be negative, and must be below num_classes"
-    if count is not None and (not readable(classes) or not classes.numel()):
-        require((classes >= 0) & (classes < count), message)
-        return count
-    if known(classes.numel() == 0):
+    if count is not None and (not readable(truth) or not truth.numel()):
+        outside = (torch.minimum(truth, guess) < 0) | (torch.maximum(truth, guess) >= count)
+        require(~outside, message)
+        return count, outside
+    if known(truth.numel() == 0):
         raise InvalidArgumentError(f"{op}: labels is empty, so num_classes must be given")
-    low, high = torch.stack(classes.aminmax()).tolist()
+    (low, high), (other_low, other_high) = span(truth), span(guess)
+    low, high = torch.sym_min(low, other_low), torch.sym_max(high, other_high)
     if known(low < 0) or (count is not None and high >= count):
         raise InvalidArgumentError(f"{message} = {count}, but span [{low}, {high}]")
     torch._check(low >= 0)
-    return high + 1 if count is None else count
+    return high + 1 if count is None else count, None
 
 
 @export("math.confusion_matrix")
@@ -162,25 +169,22 @@ def confusion_matrix(
             f"{op}: labels and predictions must be vectors of one length, "
             f"not {tuple(truth.shape)} and {tuple(guess.shape)}"
         )
-    classes = torch.stack([cast(truth, torch.int64), cast(guess, torch.int64)])
+    truth, guess = (x if x.dtype in INDEX else cast(x, torch.int64) for x in (truth, guess))
     scale = None
     if weights is not None:
-        classes, scale = same_device(
-            op, labels=classes, weights=cast(to_tensor(op, "weights", weights), dtype)
-        )
+        scale = cast(to_tensor(op, "weights", weights), dtype)
+        truth, guess, scale = same_device(op, labels=truth, predictions=guess, weights=scale)
         if not same_shape(scale.shape, truth.shape):
             raise ValueError(
                 f"{op}: weights must have the shape of labels, {tuple(truth.shape)}, not {tuple(scale.shape)}"
             )
-    count = _class_count(op, classes, num_classes)
-    cells = math.prod(checked_shape(op, "num_classes", [count, count]))
-    bins = (
-        torch.add(classes[1], classes[0], alpha=count)
-        if readable(classes)
-        else (
-            (classes[0] * count + classes[1]).masked_fill(((classes < 0) | (classes >= count)).any(0), cells)
-        )
+    count, outside = _class_count(
+        op, truth, guess, None if num_classes is None else to_int(op, "num_classes", num_classes)
     )
+    cells = math.prod(checked_shape(op, "num_classes", [count, count]))
+    bins = torch.add(guess, _holding(truth, cells), alpha=count)
+    if outside is not None:
+        bins = bins.masked_fill(outside, cells)
     return _tally(bins, scale, cells + 1, dtype)[:cells].view(count, count)
 
 
@@ -208,9 +212,12 @@ def histogram_fixed_width(
     if known(count <= 0):
         raise InvalidArgumentError(f"{op}: nbins must be positive, not {count}")
     checked_shape(op, "nbins", [count])
-    low, high = ends.detach().double().unbind()
+    x, direct = x.detach(), readable(x)
+    low, high = ends.tolist() if direct else ends.detach().double().unbind()
     require(low < high, f"{op}: value_range must be [low, high] with low below high")
     if x.is_floating_point() and not known(x.numel() == 0):
-        require(x.detach().amax().isnan().logical_not(), f"{op}: values must not hold NaN")
-    places = (x.detach().double() - low) / (high / count - low / count)
-    return _tally(places.nan_to_num_().clamp(0, count - 1).long(), None, count, dtype)
+        top = x.amax()
+        require(top == top, f"{op}: values must not hold NaN")
+    places = torch.sub(x.double(), low).div_(high / count - low / count).nan_to_num_()
+    places = places.clamp_(0, count - 1) if direct else places.clamp(0, count - 1)
+    return _tally(places.int() if known(count < 2**31) else places.long(), None, count, dtype)

@@ -10,24 +10,68 @@ from torchtf._core.dtypes import INDEX, REAL, SIGNED_TWIN
 from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape
 from torchtf._core.tracing import known
+from torchtf._native import define
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import WIDE_FLOATS, Kernel, apply, differentiated, operand, pair
 
 
-def _extremum(pick: Kernel, keeps: Kernel) -> Kernel:
+def _extremum(name: str, pick: Kernel, keeps: Kernel) -> Kernel:
+    """`keeps(x, y)` says where `x` gets the gradient: at a tie, all of it."""
+
+    def formula(x: Tensor, y: Tensor) -> Tensor:
+        # The second branch carries NaN from either side.
+        return torch.where(keeps(x, y), x, pick(x.detach(), y))
+
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        x, y = ctx.saved_tensors
+        kept, (by_x, by_y) = keeps(x, y), ctx.needs_input_grad
+        return (
+            torch.where(kept, grad, 0).sum_to_size(x.shape) if by_x else None,
+            torch.where(kept, 0, grad).sum_to_size(y.shape) if by_y else None,
+        )
+
+    op = define(
+        f"{name}(Tensor x, Tensor y) -> Tensor",
+        formula,
+        fallback=pick,
+        setup=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+        backward=backward,
+        inline=True,
+    )
+
     def kernel(x: Tensor, y: Tensor) -> Tensor:
         if x.dtype in SIGNED_TWIN:
             return unsigned.from_ordered(pick(unsigned.to_ordered(x), unsigned.to_ordered(y)), x)
-        if differentiated(x, y):
-            # A tie gives x the whole gradient. The second branch carries NaN from either side.
-            return torch.where(keeps(x, y), x, pick(x.detach(), y))
-        return pick(x, y)
+        return op(x, y) if differentiated(x, y) else pick(x, y)
 
     return kernel
 
 
-_maximum = _extremum(torch.maximum, torch.ge)
-_minimum = _extremum(torch.minimum, torch.le)
+def _clip_formula(x: Tensor, low: float, high: float) -> Tensor:
+    clipped = torch.clamp(x.detach(), low, high)
+    return torch.where(clipped == x, x, clipped)
+
+
+def _save_clip(ctx: Any, inputs: tuple[Tensor, float, float], output: Tensor) -> None:
+    ctx.save_for_backward(inputs[0])
+    ctx.bounds = inputs[1:]
+
+
+def _clip_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    x = ctx.saved_tensors[0].detach()
+    return torch.where(torch.clamp(x, *ctx.bounds) == x, grad, 0), None, None
+
+
+_maximum = _extremum("maximum", torch.maximum, torch.ge)
+_minimum = _extremum("minimum", torch.minimum, torch.le)
+_clip = define(
+    "clip_by_value(Tensor x, float low, float high) -> Tensor",
+    _clip_formula,
+    fallback=torch.clamp,
+    setup=_save_clip,
+    backward=_clip_backward,
+    inline=True,
+)
 
 
 @export("math.maximum")
@@ -89,9 +133,7 @@ def clip_by_value(
     """
     x = operand("clip_by_value", t, REAL, "t")
     if _plain_range(x.dtype, clip_value_min, clip_value_max):
-        if not differentiated(x):
-            return torch.clamp(x, clip_value_min, clip_value_max)  # type: ignore[arg-type]
-        clipped = torch.clamp(x.detach(), clip_value_min, clip_value_max)  # type: ignore[arg-type]
-        return torch.where(clipped == x, x, clipped)
+        clip: Any = _clip if x.dtype in WIDE_FLOATS and differentiated(x) else torch.clamp
+        return clip(x, clip_value_min, clip_value_max)
     high, low = _bound(x, "clip_value_max", clip_value_max), _bound(x, "clip_value_min", clip_value_min)
     return maximum(minimum(x, high), low)

@@ -13,6 +13,7 @@ from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.dtypes import FLOATING, HALF, INDEX, require_dtype
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
 from torchtf._core.shapes import broadcast_shape
+from torchtf._core.tracing import readable
 
 Kernel = Callable[[Tensor, Tensor], Tensor]
 
@@ -92,15 +93,34 @@ def differentiated(x: Tensor, y: Tensor | None = None) -> bool:
     return _are_functorch_transforms_active() or forward_ad._current_level >= 0 or is_exporting()
 
 
-def require(valid: Tensor, message: str) -> None:
+def suits_numpy(x: Tensor) -> bool:
+    """Whether numpy can work on the memory of `x`, with no tracer or subclass missing the op."""
+    return (
+        type(x) is Tensor
+        and readable(x)
+        and not torch._C._len_torch_dispatch_stack()
+        and not torch._C._is_tracing()
+    )
+
+
+def require(valid: Tensor | bool, message: str) -> None:
     """Raise unless all of `valid` holds. Only the CPU is checked: elsewhere the caller masks bad values."""
-    if not valid.is_cpu:
-        return
-    if is_compiling() or isinstance(valid, torch._subclasses.FakeTensor):
-        if not _are_functorch_transforms_active():
-            torch._assert_async(valid.all(), message)
-    elif not torch.func.debug_unwrap(valid).all():
+    if isinstance(valid, Tensor):
+        if not valid.is_cpu:
+            return
+        if is_compiling() or isinstance(valid, torch._subclasses.FakeTensor):
+            if not _are_functorch_transforms_active():
+                torch._assert_async(valid.all(), message)
+            return
+        valid = torch.func.debug_unwrap(valid).all()
+    if not valid:
         raise InvalidArgumentError(message)
+
+
+def span(x: Tensor) -> list[int]:
+    """Return the least and greatest of some integers. It reads the device once."""
+    low, high = x.aminmax()
+    return [low.item(), high.item()] if x.is_cpu else torch.stack([low, high]).tolist()  # type: ignore[list-item]
 
 
 def widened(x: Tensor) -> Tensor:

@@ -171,6 +171,9 @@ def linspace(
     if known(count <= 1):
         return first.narrow(axis, 0, count).clone()
     low, high = widened(first), widened(last)
-    steps = torch.arange(1, count - 1, dtype=low.real.dtype, device=low.device)
-    inner = low + (high - low) / (count - 1) * steps.view([-1] + [1] * (len(shape) - axis))
-    return torch.cat([first, narrowed(inner, first), last], axis)
+    steps = torch.arange(count, dtype=low.real.dtype, device=low.device)
+    result = ((high - low) / (count - 1) * steps.view([-1] + [1] * (len(shape) - axis))).add_(low)
+    # The ends are exact, even where the step is rounded or infinite.
+    result.narrow(axis, 0, 1).copy_(low)
+    result.narrow(axis, count - 1, 1).copy_(high)
+    return narrowed(result, first)

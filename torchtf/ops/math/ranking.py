@@ -1,8 +1,10 @@
 """Finding the greatest and least elements. Among equals the lowest index wins."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,14 +27,48 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis, to_int
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.operands import BOOL, highest, indices_operand, lowest, operand
+from torchtf.ops.math.operands import BOOL, highest, indices_operand, lowest, operand, suits_numpy
 from torchtf.ops.math.sorting import stable_order
 
 _ORDERED = REAL | BOOL
+_VECTORIZED = _ORDERED - HALF
 _ARGMAX_TYPES = INDEX | {torch.int16, torch.uint16}
 _TOP_K_TYPES = INDEX | {torch.int16}
-# Below this many elements one stable sort is quicker than the steps that avoid it.
+# Below this many elements the number of calls matters more than the work in them.
 _SMALL = 512
+
+
+def _index_dtype(
+    op: str, arg: str, value: DTypeLike, allowed: Collection[torch.dtype], size: int
+) -> torch.dtype:
+    if value is torch.int64:
+        return torch.int64
+    dtype = to_dtype(op, arg, value)
+    require_dtype(op, arg, dtype, allowed)
+    if known(size - 1 > highest(dtype)):
+        raise InvalidArgumentError(f"{op}: {arg} {dtype_name(dtype)} cannot index {size} elements")
+    return dtype
+
+
+def _first_extreme(x: Tensor, axis: int, greatest: bool) -> Tensor:
+    floating = x.dtype in FLOATING
+    worst = (lowest(x.dtype) if greatest else highest(x.dtype)) if floating else 0
+    if x.dtype in _VECTORIZED and suits_numpy(x) and x.numel() and _rows_suit_numpy(x, axis):
+        array = x.numpy()
+        if not floating or (array.min() > worst if greatest else array.max() < worst):
+            return torch.from_numpy(np.asarray(array.argmax(axis) if greatest else array.argmin(axis)))
+    if floating:
+        # NaN, and the infinity on the losing side, tie with the worst finite value.
+        x = x.nan_to_num(worst, math.inf, worst) if greatest else x.nan_to_num(worst, worst, -math.inf)
+    key = unsigned.to_ordered(x)
+    return (torch.max(key, axis) if greatest else torch.min(key, axis)).indices
+
+
+def _rows_suit_numpy(x: Tensor, axis: int) -> bool:
+    """Whether numpy's one vectorized thread outruns torch's scalar threads."""
+    return (
+        x.shape[axis] >= 64 and axis == x.dim() - 1 and x.is_contiguous() and torch.get_num_threads() <= 8
+    ) or x.numel() < _SMALL
 
 
 def _position(
@@ -42,20 +78,11 @@ def _position(
     if isinstance(axis, (list, tuple)):
         raise TypeError(f"{op}: axis must be one integer, not {axis!r}")
     axis = to_axis(op, "axis", 0 if axis is None else axis, x.dim())
-    dtype = to_dtype(op, "output_type", output_type)
-    require_dtype(op, "output_type", dtype, _ARGMAX_TYPES if greatest else INDEX)
-    if known(x.shape[axis] == 0):
+    size = x.shape[axis]
+    dtype = _index_dtype(op, "output_type", output_type, _ARGMAX_TYPES if greatest else INDEX, size)
+    if known(size == 0):
         raise InvalidArgumentError(f"{op}: axis {axis} of input is empty, in shape {tuple(x.shape)}")
-    if dtype is not torch.int64 and known(x.shape[axis] - 1 > highest(dtype)):
-        raise InvalidArgumentError(
-            f"{op}: output_type {dtype_name(dtype)} cannot index {x.shape[axis]} elements"
-        )
-    key = unsigned.to_ordered(x.detach() if x.requires_grad else x)
-    if x.dtype in FLOATING:
-        # NaN, and the infinity on the losing side, tie with the worst finite value.
-        worst = lowest(x.dtype) if greatest else highest(x.dtype)
-        key = key.nan_to_num(worst, math.inf, worst) if greatest else key.nan_to_num(worst, worst, -math.inf)
-    index = (torch.max(key, axis) if greatest else torch.min(key, axis)).indices
+    index = _first_extreme(x.detach() if x.requires_grad else x, axis, greatest)
     return index if dtype is torch.int64 else index.to(dtype)
 
 
@@ -122,9 +149,9 @@ def _top_indices(key: Tensor, k: int) -> Tensor:
         return _break_ties(key, key.topk(k).values[..., -1:], k)
     # torch orders ties arbitrarily. One element more shows the rows in which that can matter.
     values, indices = key.topk(k + 1)
-    doubtful = (values[..., :-1] > values[..., 1:]).all(-1).logical_not_()
-    indices = indices[..., :k]
-    if doubtful.any():
+    indices, falling = indices[..., :k], values[..., :-1] > values[..., 1:]
+    if not falling.all():
+        doubtful = ~falling.all(-1)
         indices[doubtful] = _break_ties(key[doubtful], values[doubtful][:, k - 1 : k], k)
     return indices
 
@@ -147,16 +174,11 @@ def top_k(
     """
     op = "top_k"
     x, k = operand(op, input, REAL, "input"), to_int(op, "k", k)
-    dtype = to_dtype(op, "index_type", index_type)
-    require_dtype(op, "index_type", dtype, _TOP_K_TYPES)
     if not x.dim() or known(k < 0) or known(k > x.shape[-1]):
         raise InvalidArgumentError(
             f"{op}: k = {k} must lie between 0 and the last size of input, of shape {tuple(x.shape)}"
         )
-    if dtype is not torch.int64 and known(x.shape[-1] - 1 > highest(dtype)):
-        raise InvalidArgumentError(
-            f"{op}: index_type {dtype_name(dtype)} cannot index {x.shape[-1]} elements"
-        )
+    dtype = _index_dtype(op, "index_type", index_type, _TOP_K_TYPES, x.shape[-1])
     indices = _top_indices(unsigned.to_ordered(x.detach()), k)
     values = as_dtype_of(as_signed(x).gather(-1, indices), x)
     return TopKV2(values, indices.to(dtype, copy=True, memory_format=torch.contiguous_format))
@@ -194,5 +216,7 @@ def in_top_k(targets: TensorLike, predictions: TensorLike, k: IntLike, name: str
     if known(scores.numel() == 0):
         return torch.zeros_like(labels, dtype=torch.bool)
     column = labels.long().clamp(0, scores.shape[1] - 1)
-    ahead = (scores > scores.gather(1, column[:, None])).sum(1, dtype=torch.int32)
-    return (ahead < k) & (column == labels) & (scores.abs().amax(1) < math.inf)
+    # Signs of differences are vectorized on the CPU, where comparisons are not.
+    ahead = (scores.float() - scores.gather(1, column[:, None])).sign_().relu_().sum(1)
+    reach = torch.maximum(scores.amax(1), -scores.amin(1))
+    return (ahead < k) & (column == labels) & (reach < math.inf)

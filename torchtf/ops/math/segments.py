@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,6 +35,8 @@ from torchtf.ops.math.operands import (
     narrowed,
     operand,
     require,
+    span,
+    suits_numpy,
     widened,
 )
 
@@ -42,6 +45,12 @@ _UNSORTED_IDS = INDEX | {torch.int16}
 
 def _spread(ids: Tensor, rows: Tensor) -> Tensor:
     return ids.view([-1] + [1] * (rows.dim() - 1)).expand(rows.shape)
+
+
+def _scattered(start: Tensor, index: Tensor, rows: Tensor, reduce: str, include_self: bool) -> Tensor:
+    # Under vmap `start` may lack a batch axis that `index` has, and so cannot take the result.
+    scatter = start.scatter_reduce_ if readable(rows) else start.scatter_reduce
+    return scatter(0, index, rows, reduce, include_self=include_self)
 
 
 def sum_rows(rows: Tensor, ids: Tensor, count: int) -> Tensor:
@@ -77,7 +86,7 @@ def _product(rows: Tensor, ids: Tensor, count: int) -> Tensor:
         return _scanned_product(rows, ids, count)
     factors = widened(as_signed(rows))
     ones = factors.new_ones((count, *factors.shape[1:]))
-    return as_dtype_of(narrowed(ones.scatter_reduce(0, _spread(ids, rows), factors, "prod"), rows), rows)
+    return as_dtype_of(narrowed(_scattered(ones, _spread(ids, rows), factors, "prod", True), rows), rows)
 
 
 def _extreme(rows: Tensor, ids: Tensor, count: int, reduce: str, empty: float | None) -> Tensor:
@@ -89,10 +98,10 @@ def _extreme(rows: Tensor, ids: Tensor, count: int, reduce: str, empty: float | 
     else:
         fill = empty + lowest(key.dtype) if rows.dtype in SIGNED_TWIN else empty
     if rows.dtype not in FLOATING or not differentiated(rows):
-        result = key.new_full(shape, fill).scatter_reduce(0, index, key, reduce, include_self=empty is None)
+        result = _scattered(key.new_full(shape, fill), index, key, reduce, empty is None)
         return unsigned.from_ordered(result, rows)
     # torch shares the gradient with a starting value that ties, even one that it was told to leave out.
-    result = key.new_full(shape, math.nan).scatter_reduce(0, index, key, reduce, include_self=False)
+    result = _scattered(key.new_full(shape, math.nan), index, key, reduce, False)
     unused = _sizes(rows, ids, count) == 0
     if empty is None:
         unused = unused | (result == math.copysign(math.inf, fill))
@@ -102,7 +111,7 @@ def _extreme(rows: Tensor, ids: Tensor, count: int, reduce: str, empty: float | 
 def _average(rows: Tensor, ids: Tensor, count: int, root: bool = False) -> Tensor:
     total = sum_rows(widened(rows), ids, count)
     sizes = _sizes(rows, ids, count).clamp(min=1).to(total.dtype)
-    return narrowed(total / (sizes.sqrt() if root else sizes), rows)
+    return narrowed(total.div_(sizes.sqrt() if root else sizes), rows)
 
 
 def _sorted_mean(rows: Tensor, ids: Tensor, count: int) -> Tensor:
@@ -125,7 +134,9 @@ def _operands(
     id_types: Collection[torch.dtype],
 ) -> tuple[Tensor, Tensor]:
     x = operand(op, data, allowed, "data")
-    x, ids = same_device(op, data=x, segment_ids=indices_operand(op, "segment_ids", segment_ids, id_types))
+    ids = indices_operand(op, "segment_ids", segment_ids, id_types)
+    if not (x.is_cpu and ids.is_cpu):
+        x, ids = same_device(op, data=x, segment_ids=ids)
     if not same_shape(ids.shape, x.shape[: ids.dim()]):
         raise InvalidArgumentError(
             f"{op}: the shape of data, {tuple(x.shape)}, must start with "
@@ -137,6 +148,15 @@ def _operands(
 Combine = Callable[[Tensor, Tensor, int], Tensor]
 
 
+def _sorted_count(ids: Tensor) -> int:
+    """Return the last id plus one, or -1 unless the ids rise from 0 or above. It reads the device once."""
+    if suits_numpy(ids):
+        array = ids.numpy()
+        return -1 if array[0] < 0 or np.count_nonzero(array[1:] < array[:-1]) else int(array[-1]) + 1
+    ordered = (ids >= ids.roll(1))[1:].all() & (ids[0] >= 0)
+    return torch.where(ordered, ids[-1] + 1, -1).item()  # type: ignore[return-value]
+
+
 def _sorted(
     op: str, combine: Combine, data: TensorLike, segment_ids: TensorLike, allowed: Collection[torch.dtype]
 ) -> Tensor:
@@ -145,9 +165,7 @@ def _sorted(
         raise InvalidArgumentError(f"{op}: segment_ids must be a vector, not of shape {tuple(ids.shape)}")
     if known(ids.shape[0] == 0):
         return combine(x, ids, 0)
-    # The size of the result is the last id, so the device is read in any case.
-    ordered = (ids.diff(prepend=ids.new_zeros(1)).min() >= 0) & (ids[-1] >= 0)
-    count = torch.where(ordered, ids[-1] + 1, -1).item()
+    count = _sorted_count(ids)
     if known(count < 0):
         raise InvalidArgumentError(
             f"{op}: segment_ids must be sorted and not negative; see tf.math.unsorted_{op}"
@@ -173,7 +191,7 @@ def _unsorted(
     if not readable(ids):
         require(ids < count, f"{op}: segment_ids must be below num_segments")
     elif ids.numel():
-        low, high = (int(end) for end in ids.aminmax())
+        low, high = span(ids)
         if high >= count:
             raise InvalidArgumentError(
                 f"{op}: segment_ids holds {high}, which is not below num_segments = {count}"

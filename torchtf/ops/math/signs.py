@@ -1,7 +1,5 @@
 """Signs, rounding and tests for special values, element by element."""
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -117,5 +115,5 @@ def is_finite(x: TensorLike, name: str | None = None) -> Tensor:
     tensor([ True, False])
     """
     x = operand("is_finite", x, FLOATING).detach()
-    # Two passes, where torch.isfinite makes four.
-    return x.abs() < math.inf
+    # The difference is 0 or NaN. On the CPU this is vectorized, and torch.isfinite is not.
+    return (x - x).bool().logical_not_()

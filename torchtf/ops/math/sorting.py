@@ -10,23 +10,15 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import REAL
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
-from torchtf._core.tracing import readable
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.operands import differentiated, narrowed, operand, widened
+from torchtf.ops.math.operands import differentiated, narrowed, operand, suits_numpy, widened
 
 # From this many elements on, numpy's vectorized sort repays the way there and back.
 _VECTOR_SORT_SIZE = 2048
 
 
-def _suits_numpy(x: Tensor) -> bool:
-    """Whether `x` is large, and its values can leave torch with no tracer or subclass missing the op."""
-    return (
-        type(x) is Tensor
-        and readable(x)
-        and not torch._C._len_torch_dispatch_stack()
-        and not torch.jit.is_tracing()
-        and x.numel() >= _VECTOR_SORT_SIZE
-    )
+def _sorts_in_numpy(x: Tensor) -> bool:
+    return suits_numpy(x) and x.numel() >= _VECTOR_SORT_SIZE
 
 
 def _integer_key(x: Tensor) -> Tensor:
@@ -41,7 +33,7 @@ def _integer_key(x: Tensor) -> Tensor:
 def stable_order(key: Tensor, axis: int, descending: bool) -> Tensor:
     """Return the int64 indices that sort `key`, whose dtype torch can compare."""
     key = key.detach()
-    if key.dtype.itemsize > 4 or not _suits_numpy(key) or key.shape[axis] > 2**32:
+    if key.dtype.itemsize > 4 or not _sorts_in_numpy(key) or key.shape[axis] > 2**32:
         return torch.argsort(key, dim=axis, descending=descending, stable=True)
     # With the position in its low bits every key is distinct, so an unstable sort gives the stable order.
     packed = _integer_key(key.movedim(axis, -1))
@@ -72,7 +64,7 @@ def sort(
     """
     x, axis, descending = _arguments("sort", values, axis, direction)
     key = unsigned.to_ordered(x)
-    if not _suits_numpy(key):
+    if not _sorts_in_numpy(key):
         result = torch.sort(key, dim=axis, descending=descending, stable=True).values
     elif differentiated(key):
         result = key.gather(axis, stable_order(key, axis, descending))

@@ -1,5 +1,6 @@
 """Reductions that take several steps: spreads, log-sum-exp and normalization."""
 
+import torch
 from torch import Tensor
 
 from torchtf._core.arguments import either
@@ -7,9 +8,13 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import COMPLEX, FLOATING, INEXACT
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
+from torchtf._core.tracing import known
 from torchtf.ops.math.extrema import maximum
 from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
 from torchtf.ops.math.reductions import reduce_max, reduce_sum, reduced_axes
+
+# torch's norm needs no temporary, but it adds in sequence, so its error grows with longer rows.
+_SHORT = 2048
 
 
 def _squared_magnitude(x: Tensor) -> Tensor:
@@ -104,7 +109,15 @@ def l2_normalize(
     x = operand(op, x, INEXACT)
     axes = reduced_axes(op, x, axis if dim is None else either(op, axis=axis, dim=dim))
     wide = widened(x)
-    squares = reduce_sum(_squared_magnitude(wide), axes, True)
+    if (
+        axes == [x.dim() - 1]
+        and x.dtype in FLOATING
+        and not differentiated(x)
+        and known(x.shape[-1] <= _SHORT)
+    ):
+        squares = torch.linalg.vector_norm(wide, 2, -1, True).square()
+    else:
+        squares = reduce_sum(_squared_magnitude(wide), axes, True)
     squares, floor = pair(
         op, squares, widened(epsilon) if isinstance(epsilon, Tensor) else epsilon, FLOATING, ("x", "epsilon")
     )
