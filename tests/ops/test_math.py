@@ -169,3 +169,17 @@ def test_first_extreme_of_long_rows(name, special):
     x[::2, ::3], x[1] = special, special
     for axis in (0, 1):
         assert_same(getattr(tf, name)(x, axis), getattr(tensorflow, name)(x, axis))
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "expected"),
+    [
+        (np.int64([-5, 2**63 - 1]), tf.uint64, [0, 2**63 - 1]),
+        (np.uint64([5, 2**64 - 1]), tf.int64, [5, 2**63 - 1]),
+        (np.int64([-5, 2**40]), tf.float16, [-5, 65504]),
+        (np.float32([-INF, INF]), tf.int64, [-(2**63), 2**63 - 2**39]),
+        (np.float64([-1, 1e30]), tf.uint64, [0, 2**64 - 2**11]),
+    ],
+)
+def test_saturation_at_64_bits(values, dtype, expected):
+    assert tf.saturate_cast(values, dtype).tolist() == expected

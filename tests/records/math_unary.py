@@ -185,8 +185,8 @@ def saturate_cast(d):
     source, target = d.dtype(NUMERIC), d.dtype(NUMERIC)
     if {source, target} & {"int64", "uint64"}:
         source, target = (name if name in INTEGER else "int32" for name in (source, target))
-    if {source, target} == {"int64", "uint64"}:
-        target = source
+    if {source, target} <= {"int64", "uint64"}:
+        source = "int32"
     reach = 300 if source == "float16" else d.choice([300, 1e5, 1e10, 1e20])
     x = values(d, d.shape(), source, -reach, reach)
     return call(where(x, np.isnan(x.array), 0), d.spell_dtype(target))
