@@ -10,7 +10,7 @@ from tests.records.arrays_draws import data, grown, vector
 def band(d, rows, columns):
     """Return the options that name a band of such a matrix, and the last axes of its store."""
     low = d.int(1 - max(rows, 1), max(columns, 1) - 1)
-    high = d.choice([low, d.int(low, max(columns, 1) - 1)])
+    high = d.choice([low, d.int(low, max(columns, 1) - 1), max(columns, 1) - 1])
     longest = min(rows + min(high, 0), columns - max(low, 0))
     k = d.spell_int(low, ["int32"]) if low == high and d.bool() else d.spell_ints([low, high], ["int32"])
     align = d.choice(["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"])
@@ -19,14 +19,19 @@ def band(d, rows, columns):
     return {"k": k, "align": align}, [longest] if low == high else [high - low + 1, longest]
 
 
+def matrices(d):
+    return d.shape(0, 3, high=2) + d.shape(2, 2, high=6)
+
+
 def padding(d, dtype):
     return {"padding_value": d.tensor([2] * d.rarely(), dtype, special=True)} if d.bool() else {}
 
 
+@record("linalg.diag:wide", sample=lambda n: call(floats(7, n), k=(-3, 3)), fresh=True)
 @record("linalg.diag:band", sample=lambda n: call(floats(3, n), k=(-1, 1)), fresh=True)
 @record("linalg.diag", sample=lambda n: call(floats(n)), torch=torch.diag_embed, fresh=True)
 def diag(d):
-    rows, columns, dtype = d.size(), d.size(), d.dtype()
+    rows, columns, dtype = d.size(high=6), d.size(high=6), d.dtype()
     options, stored = band(d, rows, columns)
     for name, size in [("num_rows", rows), ("num_cols", columns)]:
         if d.bool():
@@ -43,7 +48,7 @@ def diag(d):
     fresh=True,
 )
 def set_diag(d):
-    *batch, rows, columns = shape = d.shape(2)
+    *batch, rows, columns = shape = matrices(d)
     options, stored = band(d, rows, columns)
     x = d.tensor(shape, special=True)
     return call(x, data(d, grown(d, batch + stored) if d.rarely() else batch + stored, x.dtype), **options)
@@ -52,7 +57,7 @@ def set_diag(d):
 @record("linalg.diag_part:band", sample=lambda n: call(floats(n, n), k=(-1, 1)))
 @record("linalg.diag_part", sample=lambda n: call(floats(n, n)), torch=torch.diagonal)
 def diag_part(d):
-    shape = d.shape(2)
+    shape = matrices(d)
     options, _ = band(d, *shape[-2:])
     x = d.tensor(shape[:1] if d.rarely() else shape, special=True)
     return call(x, **options, **padding(d, x.dtype))

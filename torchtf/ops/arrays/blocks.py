@@ -167,8 +167,15 @@ def _channels_last(op: str, input: TensorLike, block_size: Any, data_format: str
     if data_format not in ("NHWC", "NCHW"):
         raise InvalidArgumentError(f"{op}: data_format must be 'NHWC' or 'NCHW', not {data_format!r}")
     x, block = _image_and_block(op, input, block_size)
-    x = snapshot(x, x)
-    return x if data_format == "NHWC" else x.permute(0, 2, 3, 1), block
+    return x if data_format == "NHWC" else snapshot(x, x).permute(0, 2, 3, 1), block
+
+
+def _regrouped(op: str, x: Tensor, split: tuple[int, ...], shape: list[int], data_format: str) -> Tensor:
+    # Only beside a size of 0 can a block be so large that the others overflow.
+    if known(x.numel() == 0):
+        checked_shape(op, "the result", shape)
+    result = snapshot(x, x.view(*split).transpose(2, 3).reshape(*shape))
+    return result if data_format == "NHWC" else result.permute(0, 3, 1, 2)
 
 
 @export("nn.space_to_depth")
@@ -187,9 +194,10 @@ def space_to_depth(
     batch, height, width, depth = x.shape
     if known(height % b != 0) or known(width % b != 0):
         raise InvalidArgumentError(f"{op}: block_size {b} must divide the height {height} and width {width}")
-    shape = checked_shape(op, "the result", [batch, height // b, width // b, b * b * depth])
-    result = x.reshape(batch, height // b, b, width // b, b, depth).transpose(2, 3).reshape(shape)
-    return result if data_format == "NHWC" else result.permute(0, 3, 1, 2)
+    rows, columns = height // b, width // b
+    return _regrouped(
+        op, x, (batch, rows, b, columns, b, depth), [batch, rows, columns, b * b * depth], data_format
+    )
 
 
 @export("nn.depth_to_space")
@@ -209,9 +217,10 @@ def depth_to_space(
     batch, height, width, depth = x.shape
     if known(depth % (b * b) != 0):
         raise InvalidArgumentError(f"{op}: the square of block_size {b} must divide the {depth} channels")
-    shape = checked_shape(op, "the result", [batch, height * b, width * b, depth // (b * b)])
-    result = x.reshape(batch, height, width, b, b, shape[3]).transpose(2, 3).reshape(shape)
-    return result if data_format == "NHWC" else result.permute(0, 3, 1, 2)
+    depth //= b * b
+    return _regrouped(
+        op, x, (batch, height, width, b, b, depth), [batch, height * b, width * b, depth], data_format
+    )
 
 
 @export("compat.v1.space_to_depth", "array_ops.space_to_depth")

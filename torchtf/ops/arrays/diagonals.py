@@ -28,7 +28,12 @@ class _Band(NamedTuple):
     align: str
 
 
+_MAIN = _Band(0, 0, _ALIGNMENTS[0])
+
+
 def _to_band(op: str, k: Any, align: str) -> _Band:
+    if type(k) is int and k == 0 and align in _ALIGNMENTS:
+        return _MAIN
     ends = to_ints(op, "k", k)
     if len(ends) not in (1, 2) or ends[0] > ends[-1]:
         raise InvalidArgumentError(f"{op}: k must be one integer, or a pair with low <= high, not {ends}")
@@ -46,6 +51,8 @@ def _stored_shape(op: str, x: Tensor, band: _Band) -> tuple[int, ...]:
     """Return the shape that holds a band of the matrices `x`, which must have those diagonals."""
     require_rank(op, "input", x, 2)
     *batch, rows, columns = x.shape
+    if band is _MAIN:
+        return (*batch, min(rows, columns))
     for k in (band.low, band.high):
         if k and (known(k <= -rows) or known(k >= columns)):
             raise InvalidArgumentError(
@@ -55,15 +62,27 @@ def _stored_shape(op: str, x: Tensor, band: _Band) -> tuple[int, ...]:
     return (*batch, longest) if band.low == band.high else (*batch, band.high - band.low + 1, longest)
 
 
+def _layout(band: _Band, rows: int, columns: int, longest: int) -> list[tuple[int, int, int]]:
+    """Return each diagonal's k, the gap before it in its row of the store, and its length."""
+    above, below = band.align.startswith("RIGHT"), band.align.endswith("RIGHT")
+    layout = []
+    for k in range(band.high, band.low - 1, -1):
+        length = max(0, min(rows, columns - k) if k > 0 else min(rows + k, columns))
+        layout.append((k, longest - length if (above if k > 0 else below) else 0, length))
+    return layout
+
+
+def _is_narrow(band: _Band) -> bool:
+    """Whether copying the diagonals one by one beats indexing. vmap cannot always write in place."""
+    return band.high - band.low < 5 and not _are_functorch_transforms_active()
+
+
 def _positions(
     band: _Band, rows: int, columns: int, longest: int, device: torch.device
 ) -> tuple[Tensor, Tensor]:
     """Return where each element of the band lies in its flattened store, and in the flattened matrix."""
-    above, below = (word == "RIGHT" for word in band.align.split("_"))
     starts, lengths, total = [], [], 0
-    for k in range(band.high, band.low - 1, -1):
-        length = max(0, min(rows + min(k, 0), columns - max(k, 0)))
-        gap = longest - length if (above if k > 0 else below) else 0
+    for k, gap, length in _layout(band, rows, columns, longest):
         corner = max(-k, 0) * columns + max(k, 0)
         # Less what the running count, added below, has reached when this diagonal begins.
         starts.append([(band.high - k) * longest + gap - total, corner - total * (columns + 1)])
@@ -86,13 +105,15 @@ def _copied(target: Tensor, to: Tensor, source: Tensor, origin: Tensor) -> Tenso
 
 def _with_band(x: Tensor, stored: Tensor, band: _Band, own: bool) -> Tensor:
     """Return the matrices `x` with a band replaced, writing to `x` itself if it is our `own`."""
-    if band.low == band.high:
-        # vmap cannot write batched diagonals into matrices that are not batched.
-        if not _are_functorch_transforms_active():
-            x = x if own else x.clone()
+    if _is_narrow(band):
+        x = x if own else x.clone()
+        if band.low == band.high:
             x.diagonal(band.low, -2, -1).copy_(stored)
             return x
-        stored = stored.unsqueeze(-2)
+        for row, (k, gap, length) in enumerate(_layout(band, x.shape[-2], x.shape[-1], stored.shape[-1])):
+            x.diagonal(k, -2, -1).copy_(stored[..., row, gap : gap + length])
+        return x
+    stored = stored.unsqueeze(-2) if band.low == band.high else stored
     origin, to = _positions(band, x.shape[-2], x.shape[-1], stored.shape[-1], x.device)
     return _copied(x, to, stored, origin)
 
@@ -202,5 +223,10 @@ def diag_part(
         if type(padding_value) is not int:
             _padding(op, padding_value, x, ())
         return snapshot(x, x.diagonal(band.low, -2, -1))
+    stored = _padding(op, padding_value, x, shape)
+    if _is_narrow(band):
+        for row, (k, gap, length) in enumerate(_layout(band, x.shape[-2], x.shape[-1], shape[-1])):
+            stored[..., row, gap : gap + length] = x.diagonal(k, -2, -1)
+        return stored
     to, origin = _positions(band, x.shape[-2], x.shape[-1], shape[-1], x.device)
-    return _copied(_padding(op, padding_value, x, shape), to, x, origin)
+    return _copied(stored, to, x, origin)

@@ -25,6 +25,8 @@ def take(x: Tensor, indices: Tensor, axis: int, batch: int = 0) -> Tensor:
     sizes, wanted = x.shape, indices.shape
     if not batch and len(wanted) == 1:
         return x.index_select(axis, indices)
+    if batch == axis == len(sizes) - 1 == len(wanted) - 1:
+        return x.gather(axis, indices.long())
     shape = (*sizes[:axis], *wanted[batch:], *sizes[axis + 1 :])
     if not batch:
         return x.index_select(axis, indices.reshape(-1)).reshape(shape)

@@ -38,8 +38,9 @@ def require_inside(indices: Tensor, limits: Sequence[int], label: str, context: 
     """Raise unless readable `indices` lie in `[0, limits)`: one limit, or one for each of the last axis."""
     if not indices.numel():
         return indices
-    low, high = (each.item() for each in torch.aminmax(indices))
-    if low >= 0 and high < min(limits):
+    least, most = torch.aminmax(indices)
+    low = least.item()
+    if low >= 0 and most.item() < min(limits):
         return indices
     outside = indices.long() >= _bounds(indices, limits)
     if low < 0 or outside.any():
@@ -89,10 +90,10 @@ def flat_rows(
     if not sizes:
         return indices.new_zeros(indices.shape[:-1], dtype=torch.int64), None
     indices, inside = bounded(indices, sizes, label, context, ignore)
-    first, *others = indices.unbind(-1)
-    rows = first.long()
-    for size, column in zip(sizes[1:], others, strict=True):
-        rows = rows * size + column
+    columns = indices.unbind(-1)
+    rows = columns[0].long()
+    for axis in range(1, len(sizes)):
+        rows = torch.add(columns[axis], rows, alpha=sizes[axis])
     return rows, None if inside is None else inside.all(-1)
 
 

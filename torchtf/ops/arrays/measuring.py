@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch._C import _is_tracing, _len_torch_dispatch_stack
 from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
@@ -23,14 +25,17 @@ def shape(input: TensorLike, out_type: DTypeLike | None = None, name: str | None
     >>> tf.shape(torch.zeros(2, 3))
     tensor([2, 3], dtype=torch.int32)
     """
-    sizes = to_tensor("shape", "input", input).shape
-    dtype = torch.int32
-    if out_type is not None:
+    x, dtype = to_tensor("shape", "input", input), torch.int32
+    if out_type is not None and out_type is not dtype:
         dtype = to_dtype("shape", "out_type", out_type)
         require_dtype("shape", "out_type", dtype, INDEX)
-    if dtype is torch.int32 and not is_compiling() and sizes and max(sizes) >= 2**31:
+    sizes = x.shape
+    if is_compiling() or _len_torch_dispatch_stack() or _is_tracing():
+        return torch.tensor(sizes, dtype=dtype, device="cpu")
+    if dtype is torch.int32 and sizes and max(sizes) >= 2**31:
         raise InvalidArgumentError(f"shape: {tuple(sizes)} does not fit in int32; use out_type=tf.int64")
-    return torch.tensor(sizes, dtype=dtype, device="cpu")
+    # Through numpy it takes half the time.
+    return torch.from_numpy(np.array(sizes, np.int32 if dtype is torch.int32 else np.int64))
 
 
 @export("compat.v1.shape", "array_ops.shape")

@@ -12,10 +12,12 @@ from torch import Tensor
 from torch._C import _are_functorch_transforms_active
 
 from torchtf._core.convert import TensorLike, to_tensor, to_tensors
-from torchtf._core.dtypes import REAL, as_dtype_of, as_signed, require_dtype
+from torchtf._core.devices import move
+from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, same_shape, to_shape
+from torchtf._core.tracing import known, readable
 from torchtf.ops.arrays.indices import flat_rows, ignores_bad_indices, to_indices
 from torchtf.ops.math.unsigned import from_ordered, to_ordered
 
@@ -56,8 +58,10 @@ def _scatter(
 ) -> Tensor:
     x, values = to_tensors(op, tensor=tensor, updates=updates)
     index, x = to_indices(op, "indices", indices, x)
-    _, values = to_indices(op, "indices", index, values)
+    values = values if x.is_cpu else move(op, "updates", values, x.device)
     rows, values, count, spare = _locate(op, x.shape, index, values, policy)
+    if not spare and known(index.shape[-1] == 1):
+        return combine(x, rows, values)
     table = x.reshape(count, *values.shape[1:])
     if spare:
         return combine(torch.cat([table, table.new_zeros(1, *table.shape[1:])]), rows, values)[:-1].view(
@@ -70,9 +74,17 @@ def _spread(rows: Tensor, updates: Tensor) -> Tensor:
     return rows.view(-1, *[1] * (updates.dim() - 1)).expand(updates.shape)
 
 
+def _distinct(rows: Tensor, count: int) -> bool:
+    numbers = torch.arange(rows.shape[0], device=rows.device)
+    return torch.equal(rows.new_empty(count).scatter_(0, rows, numbers).index_select(0, rows), numbers)
+
+
 def _replace(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
-    # Unlike index_put and index_copy, scatter writes in order on the CPU, so that the last duplicate wins.
-    return as_dtype_of(as_signed(table).scatter(0, _spread(rows, updates), as_signed(updates)), table)
+    bits, new = as_signed(table), as_signed(updates)
+    # scatter writes in order on the CPU, so that the last duplicate wins. index_put is faster on long rows.
+    if readable(rows) and new.numel() > 16 * rows.numel() + 2**14 and _distinct(rows, table.shape[0]):
+        return as_dtype_of(bits.index_put((rows,), new), table)
+    return as_dtype_of(bits.scatter(0, _spread(rows, updates), new), table)
 
 
 def _add(table: Tensor, rows: Tensor, updates: Tensor, sign: int = 1, own: bool = False) -> Tensor:
@@ -92,7 +104,8 @@ def _subtract(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
 
 def _extreme(kind: str) -> _Combine:
     def combine(table: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
-        require_dtype(f"tensor_scatter_nd_{kind}", "tensor", table.dtype, REAL | {torch.bool})
+        if table.is_complex():
+            raise InvalidArgumentError(f"tensor_scatter_nd_{kind}: tensor must be real, not complex")
         keys = to_ordered(table).scatter_reduce(0, _spread(rows, updates), to_ordered(updates), f"a{kind}")
         return from_ordered(keys, table)
 

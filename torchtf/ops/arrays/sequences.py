@@ -174,12 +174,17 @@ def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
     if order.dim() != 1:
         raise InvalidArgumentError(f"{op}: x must be a vector, not of shape {tuple(order.shape)}")
     size = order.shape[0]
+    steps = torch.arange(size, dtype=order.dtype, device=order.device)
+    if size and readable(order):
+        try:
+            inverse = torch.full_like(steps, -1).scatter_(0, order.long(), steps)
+            if inverse.min().item() >= 0:
+                return inverse
+        except (IndexError, RuntimeError):
+            pass
     targets, inside = bounded(order, [size], f"{op}: x")
     targets = targets if inside is None else targets.masked_fill(~inside, size)
-    inverse = order.new_full((size + 1,), -1)
-    steps = torch.arange(size, dtype=order.dtype, device=order.device)
-    scatter = Tensor.scatter_ if readable(order) else Tensor.scatter
-    inverse = scatter(inverse, 0, targets.long(), steps)[:size]
+    inverse = order.new_full((size + 1,), -1).scatter(0, targets.long(), steps)[:size]
     if inside is None:
         return bounded(inverse, [size], f"{op}: x holds a duplicate, so that its inverse")[0]
     return inverse

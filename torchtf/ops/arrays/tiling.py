@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor, to_tensor_list
 from torchtf._core.devices import move
@@ -92,12 +93,13 @@ def repeat(
             f"{op}: repeats must be one count or a vector of {size}, not of shape {tuple(counts.shape)}"
         )
     counts, total, least = counts.long(), None, 0
-    if readable(counts) and size:
+    if isinstance(repeats, (list, tuple)):
+        listed = to_ints(op, "repeats", repeats)
+        total = sum(listed)
+        least = 0 if is_compiling() else min(listed, default=0)
+    elif readable(counts) and size:
         # Summed as floats, a total that overflows stays large. One that can be allocated is exact.
         total, least = int(counts.sum(dtype=torch.float64).item()), int(counts.min())
-    elif isinstance(repeats, (list, tuple)) and repeats:
-        listed = to_ints(op, "repeats", repeats)
-        total, least = sum(listed), -1 if any(known(count < 0) for count in listed) else 0
     elif not counts.is_cpu:
         counts = counts.clamp(min=0)
     if least < 0:
