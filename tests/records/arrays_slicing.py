@@ -120,7 +120,9 @@ def identity_n(d):
 @record("compat.v1.placeholder_with_default", sample=lambda n: call(floats(n, n), [None, n]))
 def placeholder_with_default(d):
     shape = d.shape()
-    return call(data(d, shape), [-1] * len(shape) if d.rarely() else partial(d, shape))
+    if d.rarely():
+        return call(d.tensor(shape), [-1] * len(shape))
+    return call(data(d, shape), partial(d, shape))
 
 
 @record("raw_ops.PreventGradient", sample=lambda n: call(input=floats(n, n)), gradient="strict")

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -168,7 +169,7 @@ def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
     """
     op = "invert_permutation"
     order = to_tensor(op, "x", x)
-    if not isinstance(x, Tensor) and (order.dtype in INTEGER or not order.numel()):
+    if (isinstance(x, np.ndarray) and order.dtype in INTEGER) or (isinstance(x, (list, tuple)) and not x):
         order = order.long().clamp(-1, 2**31 - 1).int()
     require_dtype(op, "x", order.dtype, INDEX)
     if order.dim() != 1:
