@@ -106,6 +106,13 @@ _mergeavg = define(
     backward=lambda ctx, grad: [grad / ctx.count] * ctx.count,
     inline=True,
 )
+_mergemax_backward = define(
+    "mergemax_backward(Tensor grad, Tensor index, int count) -> Tensor",
+    _spread,
+    setup=lambda ctx, inputs, output: ctx.save_for_backward(inputs[1]),
+    backward=lambda ctx, grad: (grad.gather(0, ctx.saved_tensors[0].long()[None])[0], None, None),
+    inline=True,
+)
 _mergemax = define(
     "mergemax(Tensor[] inputs) -> Tensor",
     _max,
@@ -117,13 +124,6 @@ _mergemax = define(
 )
 _mergemaxindex = define(
     "mergemaxindex(Tensor[] inputs) -> Tensor", _max_index, accepts=_has_kernel, inline=True
-)
-_mergemax_backward = define(
-    "mergemax_backward(Tensor grad, Tensor index, int count) -> Tensor",
-    _spread,
-    setup=lambda ctx, inputs, output: ctx.save_for_backward(inputs[1]),
-    backward=lambda ctx, grad: (grad.gather(0, ctx.saved_tensors[0].long()[None])[0], None, None),
-    inline=True,
 )
 
 

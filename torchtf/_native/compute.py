@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from torchtf._native import loading
 
@@ -40,7 +39,7 @@ def kernel_or(
 
     def compute(*args: Any) -> Any:
         first = args[lead]
-        if not isinstance(first, Tensor):
+        if type(first) is list or type(first) is tuple:
             if not first:
                 return fallback(*args)
             first = first[0]

@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _is_alias_of
+from torch._C import _is_alias_of  # type: ignore[attr-defined]
 
 Rule = Callable[..., Any]
 
 
-def own(result: Any, inputs: Sequence[Any]) -> Any:
+def own(result: Any, inputs: Sequence[Tensor | None]) -> Any:
     """`result`, sharing no memory with `inputs`, and no view in autograd's eyes.
 
     Autograd refuses a later in-place op on a view that a Function returned.
@@ -18,7 +18,7 @@ def own(result: Any, inputs: Sequence[Any]) -> Any:
     if not isinstance(result, Tensor):
         return result and tuple(own(item, inputs) for item in result)
     for item in inputs:
-        if isinstance(item, Tensor) and _is_alias_of(result, item):
+        if item is not None and _is_alias_of(result, item):
             return result.clone(memory_format=torch.contiguous_format)
     return result if result._base is None else result.detach()
 
@@ -28,11 +28,13 @@ def _function(name: str, **members: Any) -> Any:
     return type(name.title().replace("_", ""), (torch.autograd.Function,), members)
 
 
-def eager_function(name: str, compute: Rule, setup: Rule | None, backward: Rule, takes_list: bool) -> Rule:
+def eager_function(
+    name: str, compute: Rule, setup: Rule | None, backward: Rule, tensors_of: Rule, takes_list: bool
+) -> Rule:
     """The `apply` of a Function for plain tensors. `setup_context` would triple the cost of a call."""
 
     def forward(ctx: Any, *args: Any) -> Any:
-        result = own(compute(*args), args)
+        result = own(compute(*args), tensors_of(args))
         if setup is not None:
             setup(ctx, args, result)
         return result
@@ -40,7 +42,7 @@ def eager_function(name: str, compute: Rule, setup: Rule | None, backward: Rule,
     def list_forward(ctx: Any, count: int, *flat: Any) -> Any:
         args, needs = (flat[:count], *flat[count:]), ctx.needs_input_grad
         ctx.needs_input_grad = (needs[1 : count + 1], *needs[count + 1 :])
-        result = own(compute(*args), flat)
+        result = own(compute(*args), tensors_of(args))
         if setup is not None:
             setup(ctx, args, result)
         return result

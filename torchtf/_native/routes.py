@@ -1,6 +1,7 @@
 """`define`: an op's rules go in once, and a function that picks the route for each call comes out."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
+from torch.nn import Parameter
 
 from torchtf._native.compute import kernel_or
 from torchtf._native.functions import Rule, eager_function, own, transformable_function
@@ -55,13 +57,9 @@ def define(
     name = _OPS.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     registered = getattr(torch.ops.torchtf, name).default
     types = [str(argument.type) for argument in registered._schema.arguments]
-    positions = tuple(i for i, kind in enumerate(types) if kind in ("Tensor", "Optional[Tensor]"))
     takes_list = types[:1] == ["List[Tensor]"]
     lead = 0 if takes_list else types.index("Tensor") if "Tensor" in types else None
-
-    def tensors_of(args: Sequence[Any]) -> list[Tensor]:
-        tensors = [args[i] for i in positions if args[i] is not None]
-        return [*args[0], *tensors] if takes_list else tensors
+    tensors_of = _picker([i for i, kind in enumerate(types) if "Tensor" in kind], takes_list)
 
     compute = kernel_or(fallback or formula, schema, lead, accepts)
     _register(registered, compute, fake or formula, setup, backward, tensors_of)
@@ -69,16 +67,18 @@ def define(
         with_gradient = _without_gradient(compute)
         transformable = lambda *args: _map(Tensor.detach, formula(*args))  # noqa: E731
     else:
-        with_gradient = eager_function(name, compute, setup, backward, takes_list)
+        with_gradient = eager_function(name, compute, setup, backward, tensors_of, takes_list)
         transformable = transformable_function(name, formula, setup, backward, jvp, vmap) if jvp else formula
 
     def traced(*args: Any) -> Any:
         if _are_functorch_transforms_active() or forward_ad._current_level >= 0:
             return transformable(*args)
-        for tensor in tensors_of(args):
-            kind = type(tensor)
-            if not (kind is Tensor or kind is FakeTensor or kind is FunctionalTensor or _is_variable(kind)):
-                return transformable(*args)
+        for i, arg in enumerate(args):
+            for item in arg if takes_list and i == 0 else (arg,):
+                kind = type(item)
+                plain = kind is Tensor or kind is FakeTensor or kind is FunctionalTensor
+                if isinstance(item, Tensor) and not (plain or _is_variable(kind)):
+                    return transformable(*args)
         return transformable(*args) if inline else registered(*args)
 
     def call(*args: Any) -> Any:
@@ -87,9 +87,9 @@ def define(
         if _are_functorch_transforms_active() or forward_ad._current_level >= 0:
             return transformable(*args)
         needs_gradient = False
-        for tensor in (*args[0], *args[1:]) if takes_list else args:
-            if type(tensor) is not Tensor:
-                if not isinstance(tensor, Tensor):
+        for tensor in tensors_of(args):
+            if type(tensor) is not Tensor and type(tensor) is not Parameter:
+                if tensor is None:
                     continue
                 if not _is_variable(type(tensor)):
                     return transformable(*args)
@@ -104,9 +104,19 @@ def define(
     return call
 
 
+def _picker(positions: list[int], takes_list: bool) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """The quickest function from an op's arguments to its tensors, of which optional ones may be None."""
+    if takes_list:
+        others = _picker(positions[1:], False)
+        return (lambda args: (*args[0], *others(args))) if positions[1:] else itemgetter(0)
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+
+
 def _is_variable(kind: type[Tensor]) -> bool:
     """Whether a subclass is one like `Parameter`, which holds its own data and gives plain results."""
-    return issubclass(kind, torch.nn.Parameter) and kind.__torch_dispatch__ is Tensor.__torch_dispatch__
+    return issubclass(kind, Parameter) and kind.__torch_dispatch__ is Tensor.__torch_dispatch__
 
 
 def _map(function: Callable[[Tensor], Tensor], result: Any) -> Any:
