@@ -77,8 +77,8 @@ def other_device(monkeypatch):
 def test_a_bad_index_is_masked_on_other_devices(other_device, bad):
     i = torch.tensor([bad, 1])
     assert {name: op(i).tolist() for name, op in OPS.items()} == {
-        **dict.fromkeys(["gather", "gather_batched", "embedding_lookup"], [[0, 0], [3, 4]]),
-        **dict.fromkeys(["scatter_nd", "update", "max"], [[0, 0], [3, 4], [0, 0]]),
+        **{name: [[0, 0], [3, 4]] for name in ["gather", "gather_batched", "embedding_lookup"]},
+        **{name: [[0, 0], [3, 4], [0, 0]] for name in ["scatter_nd", "update", "max"]},
         "gather_last": [0, 4],
         "gather_nd": [0, 3],
         "reverse_sequence": [[1, 2], [3, 4]],

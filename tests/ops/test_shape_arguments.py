@@ -37,7 +37,9 @@ PROGRAMS = {
     "broadcast_to": lambda x: tf.broadcast_to(x[0], tf.shape(x)),
     "broadcast_dynamic_shape": lambda x: tf.broadcast_dynamic_shape(tf.shape(x[:, :1]), tail(x)),
     "slice": lambda x: tf.slice(x, [1, 0, 0], [tf.shape(x)[0] - 1, -1, 2]),
-    "slice_stack": lambda x: tf.slice(x, tf.stack([tf.shape(x)[0] - 1, 0, 1]), tf.stack([tf.rank(x) - 2, -1, 2])),
+    "slice_stack": lambda x: tf.slice(
+        x, tf.stack([tf.shape(x)[0] - 1, 0, 1]), tf.stack([tf.rank(x) - 2, -1, 2])
+    ),
     "strided_slice": lambda x: tf.strided_slice(x, [0, 0], [tf.shape(x)[0] - 1, -1]),
     "strided_slice_backwards": lambda x: tf.strided_slice(x, [tf.shape(x)[0] - 1], [0], [-2]),
     "strided_slice_index": lambda x: tf.strided_slice(x, [tf.shape(x)[0] - 1], [0], shrink_axis_mask=1),

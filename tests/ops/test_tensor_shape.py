@@ -63,8 +63,18 @@ def test_methods_of_one_shape():
 
 @pytest.mark.parametrize(
     "name",
-    "__eq__ __ne__ __add__ concatenate merge_with is_compatible_with assert_is_compatible_with "
-    "assert_same_rank is_subtype_of most_specific_compatible_shape".split(),
+    [
+        "__eq__",
+        "__ne__",
+        "__add__",
+        "concatenate",
+        "merge_with",
+        "is_compatible_with",
+        "assert_is_compatible_with",
+        "assert_same_rank",
+        "is_subtype_of",
+        "most_specific_compatible_shape",
+    ],
 )
 def test_methods_of_two_shapes(name):
     def method(tf, first, second, wrap):
@@ -85,7 +95,23 @@ def test_common_supertype():
 @pytest.mark.parametrize(
     "function",
     [
-        *[getattr(operator, name) for name in "eq ne lt le gt ge add sub mul floordiv mod truediv".split()],
+        *[
+            getattr(operator, name)
+            for name in [
+                "eq",
+                "ne",
+                "lt",
+                "le",
+                "gt",
+                "ge",
+                "add",
+                "sub",
+                "mul",
+                "floordiv",
+                "mod",
+                "truediv",
+            ]
+        ],
         *[lambda a, b: a.merge_with(b), lambda a, b: a.is_compatible_with(b)],
         *[
             lambda a, b: (str(a), bool(a), a.value),

@@ -6,7 +6,6 @@ import torch
 from tests.harness import ALL, INDEX, NUMERIC, Difference, call, floats, record
 from tests.records.arrays_draws import data, grown, vector
 
-
 TILED = [name for name in ALL if name != "uint16"]
 
 

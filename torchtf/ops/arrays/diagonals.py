@@ -181,7 +181,7 @@ def set_diag(
     k: IntsLike = 0,
     align: str = "RIGHT_LEFT",
 ) -> Tensor:
-    """Return a copy of matrices `[..., M, N]` with diagonals replaced, given as `diag_part` gives them.
+    """Return matrices `[..., M, N]` with diagonals replaced, given as `diag_part` gives them.
 
     >>> tf.linalg.set_diag(torch.zeros(2, 3), [1.0, 2.0], k=1)
     tensor([[0., 1., 0.],

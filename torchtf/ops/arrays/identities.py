@@ -1,7 +1,7 @@
 """Ops that return their input's value, and check it or change its gradient."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -95,7 +95,7 @@ def _check_derivative(ctx: Any, derivative: Tensor, *_: None) -> Tensor:
     return _check_numerics(derivative, f"the gradient is not finite. {ctx.message}")
 
 
-_check_numerics = define(
+_check_numerics: Callable[[Tensor, str], Tensor] = define(
     "check_numerics(Tensor tensor, str message) -> Tensor",
     _check_formula,
     fallback=_require_finite,

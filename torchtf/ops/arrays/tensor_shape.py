@@ -30,7 +30,7 @@ class TensorShape:
         elif dims is None:
             self._sizes = None
         else:
-            several = isinstance(dims, (list, tuple, Iterable)) and getattr(dims, "ndim", 1)
+            several = isinstance(dims, (list, tuple, Iterable)) and getattr(dims, "ndim", None) != 0
             self._sizes = tuple([to_size(size) for size in (dims if several else [dims])])
 
     @property
