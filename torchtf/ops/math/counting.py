@@ -85,7 +85,7 @@ def bincount(
     require_dtype(op, "arr", values.dtype, INDEX)
     if weights is not None and binary_output:
         raise ValueError(f"{op}: give weights or binary_output, not both")
-    if axis not in (None, 0, -1):
+    if axis is not None and not -1 <= axis <= 0:
         raise ValueError(f"{op}: axis must be None, 0 or -1, not {axis}")
     scale = None
     if weights is not None:

@@ -55,9 +55,9 @@ def _sum(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
 
 def _product(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     result = widened(as_signed(x))
-    for axis in [axis for axis in reversed(range(x.dim())) if axis in axes]:
-        result = torch.prod(result, axis, keepdims, dtype=result.dtype)
-    return as_dtype_of(narrowed(result, x), x)
+    for axis in axes:
+        result = torch.prod(result, axis, True, dtype=result.dtype)
+    return as_dtype_of(narrowed(result if keepdims else result.squeeze(axes), x), x)
 
 
 def _mean(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
