@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import torch
 
-from tests.harness import FLOATING, INDEX, Difference, T, call, floats, record
+from tests.harness import FLOATING, INDEX, Difference, call, floats, record
 
 stateful = functools.partial(record, values=False, fresh=True, large=512)
 
@@ -118,7 +118,7 @@ def algorithm(d):
 
 
 def stateless_sample(n):
-    return call([n, n], T(np.array([1, 2], "int32")))
+    return call([n, n], [1, 2])
 
 
 def stateless_call(d, arguments):
@@ -151,7 +151,7 @@ def stateless_categorical(d):
 Difference(
     "tf.random.stateless_uniform([2], [1, 2], 0, 100, tf.int32)",
     "[40, 49]",
-    "[0, 0]",
+    "[63, 25]",
     "Random ops have TensorFlow's distributions, but their streams of numbers are torch's.",
 )
 Difference(

@@ -1,0 +1,134 @@
+"""Factoring batches of matrices."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.export import export
+from torchtf._core.tracing import readable
+from torchtf.ops.linalg.matrices import FACTORABLE, matrices, on_finite, surely_finite
+from torchtf.ops.linalg.spectra import from_lower, hermitian_decomposition, singular_decomposition
+from torchtf.ops.math.operands import differentiated, narrowed, require, widened
+
+
+class Qr(NamedTuple):
+    """The result of `tf.linalg.qr`."""
+
+    q: Tensor
+    r: Tensor
+
+
+@export("linalg.cholesky")
+def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
+    """Return the lower Cholesky factor of each matrix `[..., n, n]`, read from its lower triangle.
+
+    Where `torch.linalg.cholesky` raises, for a matrix that is not positive definite, this gives NaN.
+
+    >>> tf.linalg.cholesky([[[4.0]], [[-1.0]]]).flatten()
+    tensor([2., nan])
+    """
+    factor, info = torch.linalg.cholesky_ex(matrices("linalg.cholesky", "input", input, True))
+    if readable(info) and not info.any():
+        return factor
+    return (factor * torch.where(info != 0, math.nan, 1.0)[..., None, None].to(factor.dtype)).tril()
+
+
+@export("linalg.qr")
+def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) -> Qr:
+    """Factor `[..., m, n]` into an orthonormal `q` `[..., m, k]` and an upper triangular `r` `[..., k, n]`.
+
+    k is `min(m, n)`, or m with `full_matrices`.
+
+    >>> tf.linalg.qr([[3.0], [4.0]]).r
+    tensor([[-5.]])
+    """
+    x = matrices("linalg.qr", "input", input, allowed=FACTORABLE | {torch.float16})
+    q, r = torch.linalg.qr(widened(x), "complete" if full_matrices else "reduced")
+    return Qr(narrowed(q, x), narrowed(r, x))
+
+
+@export("linalg.svd")
+def svd(
+    tensor: TensorLike, full_matrices: bool = False, compute_uv: bool = True, name: str | None = None
+) -> Tensor | tuple[Tensor, Tensor, Tensor]:
+    """Factor `[..., m, n]` into `(s, u, v)`, so that `tensor = u @ diag(s) @ v.mH`, or return `s` alone.
+
+    `s` is `[..., k]` in falling order, `u` `[..., m, k]` and `v` `[..., n, k]`, for `k = min(m, n)`.
+    `torch.linalg.svd` returns `(u, s, v.mH)`, with full matrices by default, and raises on NaN.
+
+    >>> s, u, v = tf.linalg.svd([[3.0, 0.0, 0.0], [0.0, 4.0, 0.0]])
+    >>> s, v.shape
+    (tensor([4., 3.]), torch.Size([3, 2]))
+    """
+    x = matrices("linalg.svd", "tensor", tensor)
+    if compute_uv:
+        return singular_decomposition(x, bool(full_matrices))
+    return on_finite(lambda finite: (torch.linalg.svdvals(finite),), x)[0]
+
+
+def _finite(op: str, x: Tensor) -> Tensor:
+    if not surely_finite(x):
+        require(x.isfinite(), f"{op}: tensor must be finite, but holds NaN or an infinity")
+    return x
+
+
+def _hermitian(op: str, tensor: TensorLike) -> Tensor:
+    x = matrices(op, "tensor", tensor, True)
+    return x if surely_finite(x) else _finite(op, x.tril())
+
+
+@export("linalg.eigh")
+def eigh(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """Return the rising eigenvalues `[..., n]` and the eigenvectors, as columns, of Hermitian matrices.
+
+    Only the lower triangle is read. Unlike in `torch.linalg.eigh`, only that triangle gets a gradient, and
+    the eigenvalues of a complex matrix are complex.
+
+    >>> tf.linalg.eigh([[2.0, 0.0], [1.0, 2.0]])[0]
+    tensor([1., 3.])
+    """
+    values, vectors = hermitian_decomposition(_hermitian("linalg.eigh", tensor))
+    return values.to(vectors.dtype), vectors
+
+
+@export("linalg.eigvalsh")
+def eigvalsh(tensor: TensorLike, name: str | None = None) -> Tensor:
+    """Return the eigenvalues that `tf.linalg.eigh` gives.
+
+    >>> tf.linalg.eigvalsh([[2.0, 0.0], [1.0, 2.0]])
+    tensor([1., 3.])
+    """
+    x = _hermitian("linalg.eigvalsh", tensor)
+    return torch.linalg.eigvalsh(from_lower(x) if differentiated(x) else x).to(x.dtype)
+
+
+@export("linalg.eig")
+def eig(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """Return the complex eigenvalues `[..., n]` and unit eigenvectors, as columns, of square matrices.
+
+    Those of a complex matrix come in rising order of modulus, those of a real one in no fixed order.
+
+    >>> tf.linalg.eig(tf.constant([[0.0, 1.0], [-1.0, 0.0]]))[0]
+    tensor([0.+1.j, 0.-1.j])
+    """
+    x = _finite("linalg.eig", matrices("linalg.eig", "tensor", tensor, True))
+    values, vectors = torch.linalg.eig(x)
+    if not x.is_complex():
+        return values, vectors
+    order = values.abs().argsort(stable=True)
+    return values.gather(-1, order), vectors.gather(-1, order.unsqueeze(-2).expand(vectors.shape))
+
+
+@export("linalg.eigvals")
+def eigvals(tensor: TensorLike, name: str | None = None) -> Tensor:
+    """Return the eigenvalues that `tf.linalg.eig` gives.
+
+    >>> tf.linalg.eigvals(tf.constant([[2.0]]))
+    tensor([2.+0.j])
+    """
+    x = _finite("linalg.eigvals", matrices("linalg.eigvals", "tensor", tensor, True))
+    values = torch.linalg.eigvals(x)
+    return values.gather(-1, values.abs().argsort(stable=True)) if x.is_complex() else values

@@ -1,0 +1,77 @@
+"""Einstein summation."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, snapshot, to_tensor_list
+from torchtf._core.dtypes import INDEX, INEXACT, require_dtype
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import broadcast_shape
+from torchtf._core.tracing import known
+
+_SUMMABLE = INEXACT | INDEX
+_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+
+def _terms(equation: str, count: int) -> tuple[list[str], bool]:
+    """Return each input's subscripts, with `*` for an ellipsis, and whether the output keeps ellipses."""
+    inputs, arrow, output = equation.replace(" ", "").replace("...", "*").partition("->")
+    terms = inputs.split(",")
+    if "*" in equation or any(term.replace("*", "", 1).strip(_LETTERS) for term in [*terms, output]):
+        raise InvalidArgumentError(f"einsum: equation {equation!r} must have the form 'ij,...jk->...ik'")
+    if len(terms) != count:
+        raise ValueError(f"einsum: equation {equation!r} takes {len(terms)} inputs, but {count} were given")
+    for label in output.replace("*", ""):
+        if label not in inputs or output.count(label) > 1:
+            raise ValueError(f"einsum: output label {label!r} of {equation!r} is repeated, or in no input")
+    return terms, "*" in output or not arrow
+
+
+def _check_shapes(equation: str, operands: list[Tensor]) -> None:
+    terms, keeps_batch = _terms(equation, len(operands))
+    sizes: dict[str, int] = {}
+    batches = {}
+    for index, (term, x) in enumerate(zip(terms, operands, strict=True)):
+        shape = x.shape
+        head, ellipsis, tail = term.partition("*")
+        extra = len(shape) - len(head) - len(tail)
+        if extra < 0 or (extra and not (ellipsis and keeps_batch)):
+            raise InvalidArgumentError(
+                f"einsum: inputs[{index}] of shape {tuple(shape)} has axes that {equation!r} does not match"
+            )
+        if extra:
+            batches[f"inputs[{index}]'s ellipsis"] = shape[len(head) : len(head) + extra]
+            shape = shape[: len(head)] + shape[len(head) + extra :]
+        for label, size in zip(head + tail, shape, strict=True):
+            if known(sizes.setdefault(label, size) != size):
+                raise InvalidArgumentError(
+                    f"einsum: label {label!r} of {equation!r} has size {sizes[label]}, but {size} in "
+                    f"inputs[{index}] of shape {tuple(x.shape)}"
+                )
+    if len(batches) > 1:
+        broadcast_shape("einsum", **batches)
+
+
+@export("einsum")
+def einsum(equation: str, *inputs: TensorLike, **kwargs: Any) -> Tensor:
+    """Multiply the inputs, and sum over the labels that the output of `equation` lacks.
+
+    Unlike in `torch.einsum`, a label has one size everywhere (only `...` broadcasts), `...` is never summed
+    away, and int32 stays int32. `name` and `optimize` change no result.
+
+    >>> tf.einsum("ij,j->i", tf.constant([[1, 2], [3, 4]]), tf.constant([1, 1]))
+    tensor([3, 7], dtype=torch.int32)
+    """
+    for keyword in kwargs:
+        if keyword not in ("name", "optimize"):
+            raise TypeError(f"einsum: the keywords are name and optimize, not {keyword}")
+    operands = to_tensor_list("einsum", "inputs", inputs)
+    _check_shapes(equation, operands)
+    dtype = operands[0].dtype
+    require_dtype("einsum", "inputs", dtype, _SUMMABLE)
+    result = torch.einsum(equation, *operands)
+    result = result.to(dtype) if dtype in INDEX else result
+    return snapshot(inputs[0], result) if len(inputs) == 1 else result
