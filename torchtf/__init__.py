@@ -38,6 +38,7 @@ from torchtf import (
     random,
     raw_ops,
     reduce3,
+    signal,
 )
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf._native.report import native_route
@@ -76,6 +77,10 @@ from torchtf.ops.arrays.tensor_spec import TensorSpec
 from torchtf.ops.arrays.tiling import broadcast_to, meshgrid, repeat, tile
 from torchtf.ops.constants import constant, convert_to_tensor, newaxis
 from torchtf.ops.filling import fill, ones, ones_like, zeros, zeros_like
+from torchtf.ops.linalg.decompositions import eig, eigvals
+from torchtf.ops.linalg.einsum import einsum
+from torchtf.ops.linalg.norms import clip_by_global_norm, clip_by_norm, norm
+from torchtf.ops.linalg.products import matmul, tensordot
 from torchtf.ops.masking import boolean_mask
 from torchtf.ops.math.arithmetic import add, add_n, multiply, scalar_mul, subtract
 from torchtf.ops.math.casts import as_dtype, cast, saturate_cast
@@ -163,6 +168,8 @@ __all__ = [
     "broadcast_to",
     "cast",
     "check_numerics",
+    "clip_by_global_norm",
+    "clip_by_norm",
     "clip_by_value",
     "complex",
     "complex64",
@@ -179,6 +186,9 @@ __all__ = [
     "dtypes",
     "dynamic_partition",
     "dynamic_stitch",
+    "eig",
+    "eigvals",
+    "einsum",
     "ensure_shape",
     "equal",
     "errors",
@@ -212,6 +222,7 @@ __all__ = [
     "logical_not",
     "logical_or",
     "math",
+    "matmul",
     "matrix_diag",
     "matrix_set_diag",
     "maximum",
@@ -227,6 +238,7 @@ __all__ = [
     "negative",
     "newaxis",
     "nn",
+    "norm",
     "not_equal",
     "one_hot",
     "ones",
@@ -265,6 +277,7 @@ __all__ = [
     "shape_v2",
     "sigmoid",
     "sign",
+    "signal",
     "sin",
     "sinh",
     "size",
@@ -288,6 +301,7 @@ __all__ = [
     "tensor_scatter_nd_min",
     "tensor_scatter_nd_sub",
     "tensor_scatter_nd_update",
+    "tensordot",
     "tile",
     "transpose",
     "truediv",

@@ -97,21 +97,35 @@ def triangular_solve(d):
     return call(*triangular(d), d.bool(), d.bool())
 
 
-@solver("linalg.cholesky_solve", sample=system_sample("hermitian"), torch=lambda a, b: torch.cholesky_solve(b, a))
+@solver(
+    "linalg.cholesky_solve", sample=system_sample("hermitian"), torch=lambda a, b: torch.cholesky_solve(b, a)
+)
 def cholesky_solve(d):
     return call(*triangular(d))
 
 
-@solver("linalg.lstsq", sample=lambda n: call(conditioned([2 * n, n]), floats(2 * n, 2)), torch=torch.linalg.lstsq, ulps=4 * SOLVE_ULPS)
+@solver(
+    "linalg.lstsq",
+    sample=lambda n: call(conditioned([2 * n, n]), floats(2 * n, 2)),
+    torch=torch.linalg.lstsq,
+    ulps=4 * SOLVE_ULPS,
+)
 def lstsq(d):
-    a, fast = matrices(d, square=False), d.bool()
+    a = matrices(d, square=False)
+    fast = d.bool() or not a.shape[-2]
     penalty = 0.0 if a.dtype == "complex128" else d.choice([0.0, 0.5, 2])
     if not fast and d.int(0, 2) == 1:
         a = singular(d, a) if a.shape[-2] <= a.shape[-1] else a
     return call(a, right_side(d, a, fast), penalty, fast)
 
 
-@solver("linalg.pinv", sample=lambda n: call(conditioned([2 * n, n])), torch=torch.linalg.pinv, large=128, ulps=VECTOR_ULPS)
+@solver(
+    "linalg.pinv",
+    sample=lambda n: call(conditioned([2 * n, n])),
+    torch=torch.linalg.pinv,
+    large=128,
+    ulps=VECTOR_ULPS,
+)
 def pinv(d):
     return call(one_argument(d, square=False, dtypes=FACTORABLE[:3] if d.rarely() else FACTORABLE[:2]))
 
@@ -126,7 +140,13 @@ def pinv_of_low_rank(d):
     return call(a, d.choice([0.3, 0.9, T(np.full(a.shape[:-2], 0.55, a.dtype))]))
 
 
-@solver("linalg.det", sample=lambda n: call(floats(n, n, 3, 3)), torch=torch.linalg.det, large=64, ulps=4 * SOLVE_ULPS)
+@solver(
+    "linalg.det",
+    sample=lambda n: call(floats(n, n, 3, 3)),
+    torch=torch.linalg.det,
+    large=64,
+    ulps=4 * SOLVE_ULPS,
+)
 def det(d):
     x = one_argument(d)
     return call(singular(d, x) if d.int(0, 3) == 1 else x)
@@ -135,7 +155,17 @@ def det(d):
 @solver("linalg.logdet", sample=square_sample("hermitian"), torch=torch.logdet)
 @solver("linalg.slogdet", sample=square_sample(), torch=torch.linalg.slogdet)
 def slogdet(d):
-    return call(one_argument(d))
+    return call(one_argument(d, dtypes=FACTORABLE[:2]))
+
+
+def run_slogdet(tf, x):
+    sign, size = tf.linalg.slogdet(x)
+    return sign, tf.math.real(size), tf.math.real(tf.linalg.logdet(x)), tf.stop_gradient(size)
+
+
+@solver("linalg.slogdet:complex", run=run_slogdet)
+def slogdet_of_complex(d):
+    return call(matrices(d, dtypes=COMPLEX))
 
 
 @solver("linalg.slogdet:singular", gradient=False)
@@ -157,7 +187,7 @@ def lower_cholesky(tf, x):
 @solver("linalg.cholesky:indefinite", run=lower_cholesky, gradient=False)
 def cholesky_of_indefinite(d):
     x = conditioned([2, *[d.size(1)] * 2], d.dtype(FACTORABLE[:2]), d.int(0, 99), "lower")
-    x.array[0, -1, -1] = d.choice([-1, np.nan])
+    x.array[0, -1, -1] = -1
     return call(x)
 
 
@@ -247,7 +277,7 @@ Difference(
     "tf.linalg.inv([[np.nan, 2.0], [2.0, 4.0]])[0]",
     "InvalidArgumentError",
     "[nan, nan]",
-    "NaN propagates through `linalg.inv` and `linalg.solve`. In TensorFlow that depends on where it sits.",
+    "NaN fills the result of `linalg.inv`, `solve` or `cholesky`. In TensorFlow that depends on its place.",
 )
 Difference(
     "x = tf.Variable([[0.0]]); t = tf.GradientTape(); t.__enter__(); t.gradient(tf.linalg.logdet(x), x)",
@@ -260,4 +290,18 @@ Difference(
     "NotImplementedError",
     "[[0.25]]",
     "`linalg.lstsq` regularises complex128 as it does the other dtypes.",
+)
+Difference(
+    "x = tf.Variable([[1 + 0j]]); t = tf.GradientTape(); t.__enter__(); "
+    "tf.math.imag(t.gradient(tf.math.imag(tf.linalg.logdet(x)), x, unconnected_gradients='zero'))",
+    "[[1.0]]",
+    "[[0.0]]",
+    "The imaginary part of a log-determinant is always 0, so it has no gradient.",
+)
+Difference(
+    "tf.linalg.lstsq(tf.zeros([0, 1]), tf.zeros([0, 1]), fast=False)",
+    "unset memory",
+    "[[0.0]]",
+    "With no equations the shortest solution is zero.",
+    run_theirs=False,
 )

@@ -42,7 +42,13 @@ def norm(d):
     return call(*distinct_spectrum(*norm_arguments(d)), d.choice([None, False, True]))
 
 
-@record("norm:special", sample=lambda n: call(floats(n, n), axis=1), torch=torch.linalg.vector_norm, ulps=ULPS, gradient=False)
+@record(
+    "norm:special",
+    sample=lambda n: call(floats(n, n), axis=1),
+    torch=torch.linalg.vector_norm,
+    ulps=ULPS,
+    gradient=False,
+)
 def norm_of_special_values(d):
     return call(*norm_arguments(d, special=True))
 
@@ -56,7 +62,11 @@ def normalize(d):
 
 def limit(d, dtype):
     value = d.choice([0.7, 1.3, 3.1, 100, math.inf])
-    return value if d.bool() else d.tensor([], d.choice([dtype, "float32"]), 0.6, 0.9)
+    return (
+        value
+        if d.bool()
+        else d.tensor([], d.choice([dtype, "float32"]) if dtype == "float64" else dtype, 0.6, 0.9)
+    )
 
 
 @record(
@@ -69,7 +79,7 @@ def clip_by_norm(d):
     shape, dtype = d.shape(max_rank=4, high=3), d.dtype(FLOATING)
     axes = d.choice([None, d.permutation(range(len(shape)))[: d.int(0, len(shape))]])
     if d.rarely():
-        wide = d.tensor(d.choice([d.broadcastable(shape), [5, *shape]]), dtype, 0.6, 0.9)
+        wide = d.tensor(d.choice([shape, [5, *shape]]), dtype, 0.6, 0.9)
         return d.choice(
             [
                 call(d.tensor(shape, dtype), wide, axes),
@@ -94,7 +104,12 @@ def list_sample(n):
     return [floats(n, n), floats(n), floats(n, n, seed=1)]
 
 
-@record("linalg.global_norm", sample=lambda n: call(list_sample(n)), torch=torch.nn.utils.get_total_norm, ulps=ULPS)
+@record(
+    "linalg.global_norm",
+    sample=lambda n: call(list_sample(n)),
+    torch=torch.nn.utils.get_total_norm,
+    ulps=ULPS,
+)
 def global_norm(d):
     return call(tensor_list(d, d.dtype(FLOATING)))
 
@@ -118,4 +133,10 @@ Difference(
     "ValueError",
     "5.0",
     "`norm` takes an axis in any spelling.",
+)
+Difference(
+    "tf.clip_by_norm([[3.0, 4.0]], [[1.0]])",
+    "InvalidArgumentError",
+    "[[0.6, 0.8]]",
+    "`clip_norm` may have any shape that broadcasts to that of `t`.",
 )

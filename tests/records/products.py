@@ -26,11 +26,20 @@ def spoil(d, b):
     return d.choice([d.tensor([5, 5], b.dtype), d.tensor([5, *b.shape], b.dtype), d.tensor(b.shape, "bool")])
 
 
-@record("matmul", sample=lambda n: call(floats(n, n), floats(n, n, seed=1)), torch=torch.matmul, ulps=SUM_ULPS, large=384)
+@record(
+    "matmul",
+    sample=lambda n: call(floats(n, n), floats(n, n, seed=1)),
+    torch=torch.matmul,
+    ulps=SUM_ULPS,
+    large=384,
+)
 def matmul(d):
     dtype = d.choice(["bool", "int8", "uint32"]) if d.rarely() else d.dtype(PRODUCT)
     batch, inner = d.shape(max_rank=3, high=3), d.size()
-    (a, left), (b, right) = matrix(d, batch, d.size(), inner, dtype, "a"), matrix(d, batch, inner, d.size(), dtype, "b")
+    (a, left), (b, right) = (
+        matrix(d, batch, d.size(), inner, dtype, "a"),
+        matrix(d, batch, inner, d.size(), dtype, "b"),
+    )
     if d.rarely():
         byte = [d.tensor([2, 2], d.choice(["int8", "uint8"]), special=True) for _ in range(2)]
         return d.choice(
@@ -64,7 +73,9 @@ def tensordot(d):
     dtype, shared = d.dtype(PRODUCT), d.shape(max_rank=2)
     shapes = [d.shape(max_rank=2) + shared, shared + d.shape(max_rank=2)]
     if d.rarely():
-        return call(factor(d, [2, 3], dtype), factor(d, [2, 3], dtype), d.choice([-1, 1, 3, [0], [[0], [0, 1]]]))
+        return call(
+            factor(d, [2, 3], dtype), factor(d, [2, 3], dtype), d.choice([-1, 1, 3, [0], [[0], [0, 1]]])
+        )
     if d.bool():
         return call(*[factor(d, shape, dtype) for shape in shapes], len(shared))
     operands, axes = [], []
@@ -100,13 +111,20 @@ def einsum(d):
         operands.append(factor(d, shape, dtype))
     equation = d.choice([",", ", "]).join(terms)
     kept = [label for label in ["...", *sizes] if label in equation and (label == "..." or d.bool())]
-    output = d.choice(["", "->" + "".join(d.permutation(kept))])
+    output = "->" + "".join(d.permutation(kept))
+    output = output if len(terms) == 3 and equation.count("...") > 1 else d.choice(["", output])
     if d.rarely():
         output = d.choice(["->z", "->aa", ",a", "->1", "->" if len(terms) < 3 else "-"])
     return call(equation + output, *operands, **d.choice([{}, {}, {"optimize": "optimal"}]))
 
 
-@record("linalg.cross", sample=lambda n: call(floats(n, n, 3), floats(n, n, 3, seed=1)), torch=torch.linalg.cross, ulps=4, large=256)
+@record(
+    "linalg.cross",
+    sample=lambda n: call(floats(n, n, 3), floats(n, n, 3, seed=1)),
+    torch=torch.linalg.cross,
+    ulps=4,
+    large=256,
+)
 def cross(d):
     dtype, shape = d.dtype(ALL if d.rarely() else REAL), [*d.shape(max_rank=3), d.size() if d.rarely() else 3]
     return call(factor(d, shape, dtype), factor(d, shape[1:] if d.rarely() else shape, dtype))
@@ -114,7 +132,9 @@ def cross(d):
 
 @record("linalg.trace", sample=lambda n: call(floats(n, n)), ulps=8)
 def trace(d):
-    return call(d.operand(d.shape(0 if d.rarely() else 2), d.dtype(ALL if d.rarely() else NUMERIC), -1, 1, True))
+    return call(
+        d.operand(d.shape(0 if d.rarely() else 2), d.dtype(ALL if d.rarely() else NUMERIC), -1, 1, True)
+    )
 
 
 Difference(
@@ -140,4 +160,10 @@ Difference(
     "IndexError",
     "InvalidArgumentError",
     "A bad axis or rank in `tensordot` or `linalg.lstsq` raises as it does in other ops.",
+)
+Difference(
+    "x = tf.ones([1]); tf.einsum('...,...,...', x, x, x)",
+    "InvalidArgumentError",
+    "[1.0]",
+    "An implicit output keeps `...` for three inputs, as it does for two.",
 )

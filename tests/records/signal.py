@@ -15,8 +15,17 @@ def complex_sample(n):
 
 
 def signals(d, dtypes, low=0):
-    x = d.tensor(d.shape(0 if d.rarely() else 1, 3, low, 8), d.choice(FLOATING[2:]) if d.rarely() else d.dtype(dtypes), -1, 1)
-    return x if x.dtype == "float16" or not x.array.size else d.choice([x, x, x.array if x.dtype in dtypes else x])
+    x = d.tensor(
+        d.shape(0 if d.rarely() else 1, 3, low, 8),
+        d.choice(FLOATING[2:]) if d.rarely() else d.dtype(dtypes),
+        -1,
+        1,
+    )
+    return (
+        x
+        if x.dtype == "float16" or not x.array.size
+        else d.choice([x, x, x.array if x.dtype in dtypes else x])
+    )
 
 
 @fourier("signal.fft", sample=complex_sample, torch=torch.fft.fft)
@@ -31,8 +40,9 @@ def fft(d):
 
 def real_transform(d, dtypes):
     if d.bool():
-        return call(signals(d, dtypes))
-    length = d.choice([[-1], [2, 2]]) if d.rarely() else d.spell_ints([d.int(1, 9)], ["int32"])
+        x = signals(d, dtypes)
+        return call(x, [2] if x.shape[-1:] == (1,) and dtypes != COMPLEX and 0 not in x.shape else None)
+    length = d.choice([[-1], [2, 2]]) if d.rarely() else d.spell_ints([d.int(2, 9)], ["int32"])
     return call(signals(d, dtypes, low=1), length)
 
 
@@ -44,6 +54,16 @@ def rfft(d):
 @fourier("signal.irfft", sample=complex_sample, torch=torch.fft.irfft)
 def irfft(d):
     return real_transform(d, COMPLEX)
+
+
+@fourier("signal.irfft:one", gradient=False)
+def irfft_of_length_one(d):
+    return call(signals(d, COMPLEX, low=1), [1])
+
+
+@fourier("signal.rfft:one", gradient=False)
+def rfft_of_length_one(d):
+    return call(signals(d, FLOATING[:2], low=1), [1])
 
 
 # TensorFlow rounds the angle, of up to 2 pi, three times in the window's own dtype.
@@ -80,9 +100,11 @@ def run_stft(tf, x, *args, window, **kwargs):
 
 
 def stft_call(d, **kwargs):
-    x = d.tensor([*d.shape(0, 2, 1, 2), d.int(8, 20)], "int32" if d.rarely() else d.dtype(FLOATING[:2]), -1, 1)
-    length = 0 if d.rarely() else d.spell_int(d.int(1, 8), ["int32"])
-    return call(x, length, d.int(1, 5), d.choice([None, d.int(0, 12)]), pad_end=d.bool(), **kwargs)
+    x = d.tensor(
+        [*d.shape(0, 2, 1, 2), d.int(8, 20)], "int32" if d.rarely() else d.dtype(FLOATING[:2]), -1, 1
+    )
+    length = 0 if d.rarely() else d.spell_int(d.int(2, 8), ["int32"])
+    return call(x, length, d.int(1, 5), d.choice([None, None, 0, 2, 3, 5, 8, 12]), pad_end=d.bool(), **kwargs)
 
 
 def plain_stft(x, length, step):
@@ -110,4 +132,10 @@ Difference(
     "[]",
     "InvalidArgumentError",
     "A negative `frame_step` is refused.",
+)
+Difference(
+    "x = tf.Variable([1.0]); t = tf.GradientTape(); t.__enter__(); t.gradient(tf.signal.rfft(x), x)",
+    "[2.0]",
+    "[1.0]",
+    "TensorFlow's gradients for real transforms of length 1 are wrong.",
 )

@@ -39,6 +39,8 @@ from torchtf.compat.v1 import (
     nn,
     random,
     raw_ops,
+    signal,
+    spectral,
 )
 from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
 from torchtf.ops.arrays.blocks import batch_to_space_v1 as batch_to_space
@@ -97,6 +99,19 @@ from torchtf.ops.constants import newaxis
 from torchtf.ops.filling import fill, ones, zeros
 from torchtf.ops.filling import ones_like_v1 as ones_like
 from torchtf.ops.filling import zeros_like_v1 as zeros_like
+from torchtf.ops.linalg.decompositions import cholesky, qr, svd
+from torchtf.ops.linalg.decompositions import eigh as self_adjoint_eig
+from torchtf.ops.linalg.decompositions import eigvalsh as self_adjoint_eigvals
+from torchtf.ops.linalg.determinants import det as matrix_determinant
+from torchtf.ops.linalg.einsum import einsum
+from torchtf.ops.linalg.norms import clip_by_global_norm, clip_by_norm, global_norm
+from torchtf.ops.linalg.norms import norm_v1 as norm
+from torchtf.ops.linalg.products import cross, matmul, tensordot, trace
+from torchtf.ops.linalg.solvers import cholesky_solve
+from torchtf.ops.linalg.solvers import inv as matrix_inverse
+from torchtf.ops.linalg.solvers import lstsq as matrix_solve_ls
+from torchtf.ops.linalg.solvers import solve as matrix_solve
+from torchtf.ops.linalg.solvers import triangular_solve as matrix_triangular_solve
 from torchtf.ops.masking import boolean_mask_v1 as boolean_mask
 from torchtf.ops.math.arithmetic import add, add_n, multiply, squared_difference, subtract
 from torchtf.ops.math.arithmetic import scalar_mul_v1 as scalar_mul
@@ -198,6 +213,7 @@ from torchtf.ops.random.stateful import normal as random_normal
 from torchtf.ops.random.stateful import shuffle as random_shuffle
 from torchtf.ops.random.stateful import truncated_normal
 from torchtf.ops.random.stateful import uniform as random_uniform
+from torchtf.ops.signal.fourier import fft, fft2d, ifft, ifft2d
 from torchtf.ops.unique import unique, unique_with_counts
 from torchtf.ops.where import where as where_v2
 from torchtf.ops.where import where_v1 as where
@@ -238,6 +254,10 @@ __all__ = [
     "cast",
     "ceil",
     "check_numerics",
+    "cholesky",
+    "cholesky_solve",
+    "clip_by_global_norm",
+    "clip_by_norm",
     "clip_by_value",
     "compat",
     "complex",
@@ -251,6 +271,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cross",
     "cumprod",
     "cumsum",
     "debugging",
@@ -267,6 +288,7 @@ __all__ = [
     "dtypes",
     "dynamic_partition",
     "dynamic_stitch",
+    "einsum",
     "ensure_shape",
     "equal",
     "erf",
@@ -276,6 +298,8 @@ __all__ = [
     "expand_dims",
     "expm1",
     "eye",
+    "fft",
+    "fft2d",
     "fill",
     "float16",
     "float32",
@@ -285,12 +309,15 @@ __all__ = [
     "floormod",
     "gather",
     "gather_nd",
+    "global_norm",
     "greater",
     "greater_equal",
     "half",
     "histogram_fixed_width",
     "identity",
     "identity_n",
+    "ifft",
+    "ifft2d",
     "imag",
     "int8",
     "int16",
@@ -315,11 +342,17 @@ __all__ = [
     "logical_xor",
     "manip",
     "math",
+    "matmul",
     "matrix_band_part",
+    "matrix_determinant",
     "matrix_diag",
     "matrix_diag_part",
+    "matrix_inverse",
     "matrix_set_diag",
+    "matrix_solve",
+    "matrix_solve_ls",
     "matrix_transpose",
+    "matrix_triangular_solve",
     "maximum",
     "meshgrid",
     "minimum",
@@ -328,6 +361,7 @@ __all__ = [
     "negative",
     "newaxis",
     "nn",
+    "norm",
     "not_equal",
     "one_hot",
     "ones",
@@ -335,6 +369,7 @@ __all__ = [
     "pad",
     "placeholder_with_default",
     "pow",
+    "qr",
     "random",
     "random_gamma",
     "random_normal",
@@ -372,12 +407,15 @@ __all__ = [
     "segment_min",
     "segment_prod",
     "segment_sum",
+    "self_adjoint_eig",
+    "self_adjoint_eigvals",
     "sequence_mask",
     "set_random_seed",
     "shape",
     "shape_n",
     "sigmoid",
     "sign",
+    "signal",
     "sin",
     "sinh",
     "size",
@@ -386,6 +424,7 @@ __all__ = [
     "space_to_batch",
     "space_to_batch_nd",
     "space_to_depth",
+    "spectral",
     "split",
     "sqrt",
     "square",
@@ -395,6 +434,7 @@ __all__ = [
     "stop_gradient",
     "strided_slice",
     "subtract",
+    "svd",
     "tan",
     "tanh",
     "tensor_scatter_add",
@@ -405,11 +445,13 @@ __all__ = [
     "tensor_scatter_nd_update",
     "tensor_scatter_sub",
     "tensor_scatter_update",
+    "tensordot",
     "tile",
     "to_double",
     "to_float",
     "to_int32",
     "to_int64",
+    "trace",
     "transpose",
     "truediv",
     "truncated_normal",

@@ -8,19 +8,49 @@ from torchtf.ops.arrays.diagonals import diag, diag_part, set_diag
 from torchtf.ops.arrays.matrices import band_part, eye, tensor_diag, tensor_diag_part
 from torchtf.ops.arrays.reshaping import matrix_transpose
 from torchtf.ops.arrays.reshaping import matrix_transpose as transpose
+from torchtf.ops.linalg.decompositions import cholesky, eigh, eigvalsh, qr, svd
+from torchtf.ops.linalg.determinants import det, logdet, slogdet
+from torchtf.ops.linalg.einsum import einsum
+from torchtf.ops.linalg.norms import global_norm, normalize
+from torchtf.ops.linalg.norms import norm_v1 as norm
+from torchtf.ops.linalg.products import cross, matmul, matvec, tensordot, trace
+from torchtf.ops.linalg.solvers import cholesky_solve, inv, lstsq, pinv, solve, triangular_solve
 from torchtf.ops.math.statistics import l2_normalize
 
 __all__ = [
     "band_part",
+    "cholesky",
+    "cholesky_solve",
+    "cross",
+    "det",
     "diag",
     "diag_part",
+    "eigh",
+    "eigvalsh",
+    "einsum",
     "eye",
+    "global_norm",
+    "inv",
     "l2_normalize",
+    "logdet",
+    "lstsq",
+    "matmul",
     "matrix_transpose",
+    "matvec",
+    "norm",
+    "normalize",
+    "pinv",
+    "qr",
     "set_diag",
+    "slogdet",
+    "solve",
+    "svd",
     "tensor_diag",
     "tensor_diag_part",
+    "tensordot",
+    "trace",
     "transpose",
+    "triangular_solve",
 ]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

@@ -30,7 +30,12 @@ def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.linalg.cholesky([[[4.0]], [[-1.0]]]).flatten()
     tensor([2., nan])
     """
-    factor, info = torch.linalg.cholesky_ex(matrices("linalg.cholesky", "input", input, True))
+    x = matrices("linalg.cholesky", "input", input, True)
+    if x.is_complex() and differentiated(x):
+        # torch's gradient is not quite Hermitian.
+        change = x - x.detach()
+        x = x.detach() + (change + change.mH) / 2
+    factor, info = torch.linalg.cholesky_ex(x)
     if readable(info) and not info.any():
         return factor
     return (factor * torch.where(info != 0, math.nan, 1.0)[..., None, None].to(factor.dtype)).tril()

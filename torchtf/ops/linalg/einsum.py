@@ -72,6 +72,8 @@ def einsum(equation: str, *inputs: TensorLike, **kwargs: Any) -> Tensor:
     _check_shapes(equation, operands)
     dtype = operands[0].dtype
     require_dtype("einsum", "inputs", dtype, _SUMMABLE)
+    if dtype is torch.int32:
+        # torch widens the partial sums, and then refuses to multiply them by the other operands.
+        return torch.einsum(equation, *[x.long() for x in operands]).int()
     result = torch.einsum(equation, *operands)
-    result = result.to(dtype) if dtype in INDEX else result
     return snapshot(inputs[0], result) if len(inputs) == 1 else result

@@ -220,4 +220,6 @@ def clip_by_global_norm(
     limit = _limit(op, clip_norm, size)
     # A zero norm needs no clipping, and neither does a negative limit in TensorFlow.
     scale = torch.where((limit < 0) | (size == 0), 1, _shrink(size, limit)) + (size - size)
-    return [None if x is None else (x * move(op, "use_norm", scale, x.device)).to(x.dtype) for x in tensors], total
+    return [
+        None if x is None else (x * move(op, "use_norm", scale, x.device)).to(x.dtype) for x in tensors
+    ], total

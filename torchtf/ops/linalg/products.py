@@ -20,7 +20,7 @@ from torchtf._core.dtypes import (
     dtype_name,
     to_dtype,
 )
-from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.errors import FailedPreconditionError, InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape, same_shape, to_axes, to_ints
 from torchtf._core.tracing import known
@@ -191,10 +191,12 @@ def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
     """
     op = "linalg.cross"
     x, y = pair(op, a, b, REAL, _ARGS)
-    if not same_shape(x.shape, y.shape) or not x.dim() or known(x.shape[-1] != 3):
+    if not same_shape(x.shape, y.shape) or not x.dim():
         raise InvalidArgumentError(
             f"{op}: a and b must have one shape [..., 3], not {tuple(x.shape)} and {tuple(y.shape)}"
         )
+    if known(x.shape[-1] != 3):
+        raise FailedPreconditionError(f"{op}: a and b must have shape [..., 3], not {tuple(x.shape)}")
     return as_dtype_of(torch.linalg.cross(as_signed(x), as_signed(y)), x)
 
 

@@ -37,7 +37,7 @@ def _frames(op: str, x: Tensor, length: int, frame_step: Any, pad_value: Any, ax
             raise ValueError(f"{op}: pad_value must be a scalar, not of shape {tuple(value.shape)}")
         missing = (size - 1) // step * step + length - size
         if size and missing > 0:
-            x = torch.cat([x, value.expand(*before, missing, *after)], axis)
+            x = torch.cat([x, value.detach().expand(*before, missing, *after)], axis)
     if x.shape[axis] < length or (pad_value is not None and not size):
         return x.narrow(axis, 0, 0).reshape(*before, 0, length, *after)
     frames = x.unfold(axis, length, step).movedim(-1, axis + 1)
