@@ -29,6 +29,7 @@ constexpr int kOps = 8, kMaxSums = 4, kMaxWeights = 4;
 template <class V>
 struct Math {
   static TORCHTF_REDUCE3_FN V abs(V v) { return std::fabs(v); }
+  static TORCHTF_REDUCE3_FN V sign(V v) { return V((v > 0) - (v < 0)); }
   static TORCHTF_REDUCE3_FN V sqrt(V v) { return std::sqrt(v); }
 };
 
@@ -67,7 +68,7 @@ struct Manhattan : Defaults {
   template <class V>
   static TORCHTF_REDUCE3_FN void step(V* sums, Pair<V> p, double) { sums[0] += Math<V>::abs(p.gap); }
   template <class V>
-  static TORCHTF_REDUCE3_FN V grad_x(Pair<V> p, const V* w) { return p.x > p.y ? w[0] : p.x < p.y ? -w[0] : V{}; }
+  static TORCHTF_REDUCE3_FN V grad_x(Pair<V> p, const V* w) { return w[0] * Math<V>::sign(p.gap); }
   template <class V>
   static TORCHTF_REDUCE3_FN V grad_y(Pair<V> p, const V* w) { return -grad_x(p, w); }
 };

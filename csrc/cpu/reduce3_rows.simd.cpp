@@ -1,4 +1,4 @@
-// The reduce3 loops that take each pair of elements once, and work in double.
+// The reduce3 loops that take each pair of elements once. They work in double wherever float is in doubt.
 #include "cpu/reduce3_vec.h"
 
 namespace torchtf::TORCHTF_ISA {
@@ -11,10 +11,10 @@ using V = Vec<double>;
 constexpr int L = kLanes<double>;
 
 // One vector of pairs, or with a count part of one.
-template <class S, class... Count>
-TORCHTF_INLINE Pair<V> read(const S* x, const S* y, Count... count) {
+template <class T = double, class S, class... Count>
+TORCHTF_INLINE Pair<Vec<T>> read(const S* x, const S* y, Count... count) {
   if constexpr (std::is_floating_point_v<S>) {
-    return pair_of(load<double>(x, count...), load<double>(y, count...));
+    return pair_of(load<T>(x, count...), load<T>(y, count...));
   } else {
     using U = Vec<uint64_t>;
     const Vec<S> a = load<S>(x, count...), b = load<S>(y, count...);
@@ -27,34 +27,97 @@ TORCHTF_INLINE S* row_of(Rows rows, int64_t index) {
   return static_cast<S*>(rows.data) + index * rows.stride;
 }
 
-template <class F, class S>
-void along(Rows x, Rows y, int64_t rows, int64_t columns, double eps, double* sums) {
-  constexpr int K = F::kSums, U = K * 4 + 6 <= kRegisters ? 4 : 2;
-  for (int64_t first = 0; first < rows; first += L) {
-    V totals[K][L];
-#pragma GCC unroll 1
-    for (int r = 0; r < L; ++r) {
-      V chains[U][K] = {};
-      if (first + r < rows) {
-        const S *a = row_of<S>(x, first + r), *b = row_of<S>(y, first + r);
-        int64_t c = 0;
-        if (columns >= U * L) {
-          for (; c + U * L <= columns; c += U * L) {
-            for (int u = 0; u < U; ++u) F::step(chains[u], read(a + c + u * L, b + c + u * L), eps);
-          }
-          for (int k = 0; k < K; ++k) {
-            for (int u = 1; u < U; ++u) chains[0][k] += chains[u][k];
-          }
-        }
-#pragma GCC unroll 1
-        for (; c + L <= columns; c += L) F::step(chains[0], read(a + c, b + c), eps);
-        if (c < columns) F::step(chains[0], read(a + c, b + c, columns - c), eps);
-      }
-      for (int k = 0; k < K; ++k) totals[k][r] = chains[0][k];
+// These loops do so much for each element that the processor alone does not load far enough ahead.
+constexpr int64_t kAhead = 2048;
+
+template <int Count, class S>
+TORCHTF_INLINE void prefetch(const S* p, int64_t bytes_ahead) {
+  for (size_t line = 0; line < Count * sizeof(S); line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(p) + bytes_ahead + line));
+  }
+}
+
+// Sums `columns` pairs into `totals`, which start at 0, lane by lane and in U independent chains.
+template <class F, class T, int U, class S>
+TORCHTF_INLINE void sum_lanes(const S* x, const S* y, int64_t columns, double eps, Vec<T>* totals) {
+  constexpr int n = kLanes<T>;
+  int64_t c = 0;
+  if (columns >= U * n) {
+    Vec<T> chains[U][F::kSums] = {};
+    for (; c + U * n <= columns; c += U * n) {
+      prefetch<U * n>(x + c, kAhead), prefetch<U * n>(y + c, kAhead);
+      for (int u = 0; u < U; ++u) F::step(chains[u], read<T>(x + c + u * n, y + c + u * n), eps);
     }
-    for (int k = 0; k < K; ++k) {
-      double* const at = sums + k * kCells + first;
-      store(at, load<double>(at) + sum_each(totals[k]));
+    for (int k = 0; k < F::kSums; ++k) {
+      totals[k] = chains[0][k];
+      for (int u = 1; u < U; ++u) totals[k] += chains[u][k];
+    }
+  }
+#pragma GCC unroll 1
+  for (; c + n <= columns; c += n) F::step(totals, read<T>(x + c, y + c), eps);
+  if (c < columns) F::step(totals, read<T>(x + c, y + c, columns - c), eps);
+}
+
+// Lane r of sums[k] is sum k of row r, for up to L rows. sum_row(r, lanes) adds a row's terms to its lanes.
+template <int K, class SumRow>
+TORCHTF_INLINE void sum_rows(int64_t rows, V* sums, const SumRow& sum_row) {
+  V lanes[K][L];
+#pragma GCC unroll 1
+  for (int r = 0; r < L; ++r) {
+    V row[K] = {};
+    if (r < rows) sum_row(r, row);
+    for (int k = 0; k < K; ++k) lanes[k][r] = row[k];
+  }
+  for (int k = 0; k < K; ++k) sums[k] = sum_each(lanes[k]);
+}
+
+template <int K>
+TORCHTF_INLINE void add_to(double* sums, const V* more) {
+  for (int k = 0; k < K; ++k) store(sums + k * kCells, load<double>(sums + k * kCells) + more[k]);
+}
+
+template <class F, class S>
+__attribute__((noinline)) void along(Rows x, Rows y, int64_t rows, int64_t columns, double eps, double* sums) {
+  for (int64_t first = 0; first < rows; first += L) {
+    V more[F::kSums];
+    sum_rows<F::kSums>(rows - first, more, [&](int r, V* lanes) __attribute__((always_inline)) {
+      sum_lanes<F, double, F::kSums < 3 ? 4 : 2>(row_of<S>(x, first + r), row_of<S>(y, first + r), columns, eps, lanes);
+    });
+    add_to<F::kSums>(sums + first, more);
+  }
+}
+
+// Jaccard's sums can cancel, and a bound on a difference must not move with rounding.
+template <class F>
+constexpr bool kFloatWillDo = std::is_same_v<F, Manhattan> || std::is_same_v<F, Euclidean> || std::is_same_v<F, Dot> ||
+                              std::is_same_v<F, CosineSimilarity> || std::is_same_v<F, Hamming>;
+
+// Twice as fast as `along`. Chains are short, and rows whose sums may have left float's range are done again.
+template <class F>
+void along_in_float(Rows x, Rows y, int64_t rows, int64_t columns, double eps, double* sums) {
+  constexpr int K = F::kSums, U = K < 3 ? 4 : 2, kStretch = 16 * U * kLanes<float>;
+  if (columns <= 2 * L) return along<F, float>(x, y, rows, columns, eps, sums);
+  for (int64_t first = 0; first < rows; first += L) {
+    float *const a = row_of<float>(x, first), *const b = row_of<float>(y, first);
+    const int64_t count = std::min<int64_t>(L, rows - first);
+    V more[K];
+    sum_rows<K>(count, more, [&](int r, V* lanes) __attribute__((always_inline)) {
+      for (int64_t c = 0; c < columns; c += kStretch) {
+        Vec<float> part[K] = {};
+        const int64_t length = std::min<int64_t>(kStretch, columns - c);
+        sum_lanes<F, float, U>(a + r * x.stride + c, b + r * y.stride + c, length, eps, part);
+        for (int k = 0; k < K; ++k) lanes[k] += convert<double>(low(part[k]) + high(part[k]));
+      }
+    });
+    // Only products can underflow. A cosine's dot product matters only beside its sums of squares.
+    constexpr double least = std::is_same_v<F, Manhattan> || std::is_same_v<F, Hamming> ? 0 : 1e-30;
+    V smallest = vec::abs(more[K - 1]), total{};
+    for (int k = 0; k < K; ++k) total += vec::abs(more[k]);
+    if constexpr (K == 3) smallest = more[1] < more[2] ? more[1] : more[2];
+    if (any((iota<double>() < double(count)) & ~((smallest >= least) & (total < 1e300)))) {
+      along<F, float>({a, x.stride}, {b, y.stride}, count, columns, eps, sums + first);
+    } else {
+      add_to<K>(sums + first, more);
     }
   }
 }
@@ -68,12 +131,18 @@ void across(Rows x, Rows y, int64_t rows, int64_t columns, double eps, double* s
     const auto add = [&](int64_t c, int group, auto... count) __attribute__((always_inline)) {
       V chain[K] = {};
       for (int r = 0; r < group; ++r) F::step(chain, read(a + r * x.stride + c, b + r * y.stride + c, count...), eps);
-      for (int k = 0; k < K; ++k) store(sums + k * kCells + c, load<double>(sums + k * kCells + c) + chain[k]);
+      add_to<K>(sums + c, chain);
     };
     const int group = std::min<int64_t>(kGroup, rows - first);
     int64_t c = 0;
     if (group == kGroup) {
-      for (; c + L <= columns; c += L) add(c, kGroup);
+      for (constexpr int line = 64 / sizeof(S); c + line <= columns; c += line) {
+        for (int r = 0; r < kGroup; ++r) {
+          prefetch<1>(a + r * x.stride + c, kGroup * x.stride * sizeof(S));
+          prefetch<1>(b + r * y.stride + c, kGroup * y.stride * sizeof(S));
+        }
+        for (int part = 0; part < line; part += L) add(c + part, kGroup);
+      }
     }
     for (; c + L <= columns; c += L) add(c, group);
     if (c < columns) add(c, group, columns - c);
@@ -130,6 +199,7 @@ template <class F, class S>
 RowLoops loops_of() {
   using Shared = std::conditional_t<std::is_same_v<F, CosineDistance>, CosineSimilarity, F>;
   RowLoops loops{kElement<S>, F::kSums, F::kWeights, along<Shared, S>, across<Shared, S>, finish<F>, nullptr, nullptr};
+  if constexpr (std::is_same_v<S, float> && kFloatWillDo<Shared>) loops.along = along_in_float<Shared>;
   if constexpr (F::kWeights > 0 && std::is_floating_point_v<S>) {
     loops.weigh = weigh<F>;
     loops.spread = spread<Shared, S>;

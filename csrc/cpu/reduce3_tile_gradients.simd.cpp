@@ -35,12 +35,16 @@ void tile(const T* x, const T* y, const T* weights, int64_t count, double* total
       for (int w = 0; w < W; ++w) sums[r][w] += F::grad_x(pair_of(own[r][w], other[w]), weight);
     }
   } while (++j < count);
-  alignas(64) T spilled[kTileRows * W * L];
+  const auto add = [](double* at, Vec<double> more) { store(at, load<double>(at) + more); };
 #pragma GCC unroll 12
-  for (int i = 0; i < kTileRows * W; ++i) store(spilled + i * L, sums[i / W][i % W]);
-  for (int r = 0; r < kTileRows; ++r) {
-    for (int d = 0; d < W * L; d += kLanes<double>) {
-      store(totals + r * stride + d, load<double>(totals + r * stride + d) + load<double>(spilled + r * W * L + d));
+  for (int i = 0; i < kTileRows * W; ++i) {
+    double* const at = totals + i / W * stride + i % W * L;
+    const Vec<T> total = sums[i / W][i % W];
+    if constexpr (std::is_same_v<T, float>) {
+      add(at, convert<double>(low(total)));
+      add(at + L / 2, convert<double>(high(total)));
+    } else {
+      add(at, total);
     }
   }
 }
@@ -125,9 +129,10 @@ class Gradient {
     const Offsets corner = p_.batch.locate(batch).moved(p_.rows, first_row);
     const auto x_note = [&](int64_t r) { return p_.x_notes ? p_.x_notes[batch * p_.rows.size + first_row + r] : 0; };
     T *const weights = memory.weights.get(), *const distances = memory.distances.get();
-    double *const totals = memory.totals.get(), shared[kBlockRows] = {};
+    double *const totals = memory.totals.get(), shared[kBlockRows];
+    std::fill_n(shared, rows, 0);
     std::memset(totals, 0, height_ * stride_ * sizeof(double));
-    alignas(64) T y_notes[kSlab] = {};
+    alignas(64) T y_notes[kSlab + L];
 
     for (int64_t start = 0; start < p_.columns.size; start += kSlab) {
       const int64_t count = std::min(kSlab, p_.columns.size - start);
@@ -136,7 +141,7 @@ class Gradient {
       if (op == Op::euclidean || op == Op::jaccard) {
         pack(p_.matrix(kResult, offsets, p_.rows, p_.columns), rows, count, kElement<T>, {distances, kSlab});
       }
-      if (p_.y_notes) std::copy_n(p_.y_notes + batch * p_.columns.size + start, count, y_notes);
+      if (p_.y_notes) store(std::copy_n(p_.y_notes + batch * p_.columns.size + start, count, y_notes), Vec<T>{});
       for (int64_t r = 0; r < rows && op != Op::manhattan && op != Op::dot; ++r) {
         shared[r] += weigh<T>(op, weights + r * kSlab, distances + r * kSlab, count, x_note(r), y_notes);
       }

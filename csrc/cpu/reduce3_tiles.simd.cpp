@@ -18,6 +18,22 @@ constexpr int64_t kChain = 32, kSlab = 256;
 
 constexpr int64_t kPanelBytes = 1 << 18, kBlockRows = 32 * kTileRows, kGrain = 1 << 19;
 
+#if defined(__FMA__)
+// Zen runs multiply-adds beside its adders, so adding by one of those doubles its speed. The compiler must
+// not see that the factor is 1.
+struct Absolutes {
+  template <class V>
+  static TORCHTF_INLINE void step(V* sums, Pair<V> p, double) {
+    V one = V{} + 1;
+    asm("" : "+v"(one));
+    sums[0] = vec::fma(vec::abs(p.gap), one, sums[0]);
+  }
+};
+#else
+using Absolutes = Manhattan;
+#endif
+
+// A row's NaNs are left to its note.
 struct Mismatches {
   template <class V>
   static TORCHTF_INLINE void step(V* sums, Pair<V> p, double) { sums[0] = p.x != p.y ? sums[0] + 1 : sums[0]; }
@@ -83,7 +99,7 @@ class Tiles {
  public:
   explicit Tiles(const AllPairs& pairs) : p_(pairs), slab_(std::min(kSlab, pairs.depth.size)) {
     const Op op = p_.op;
-    op == Op::manhattan || op == Op::jaccard ? use<Manhattan>()
+    op == Op::manhattan || op == Op::jaccard ? use<Absolutes>()
     : op == Op::euclidean                    ? use<Euclidean>()
     : op == Op::hamming                      ? use<Mismatches>()
                                              : use<Dot>();

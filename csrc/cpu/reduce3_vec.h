@@ -10,6 +10,7 @@ template <class V>
   requires(!std::is_arithmetic_v<V>)
 struct Math<V> {
   static TORCHTF_INLINE V abs(V v) { return vec::abs(v); }
+  static TORCHTF_INLINE V sign(V v) { return vec::sign(v); }
   static TORCHTF_INLINE V sqrt(V v) { return vec::sqrt(v); }
 };
 

@@ -302,7 +302,23 @@ TORCHTF_INLINE bool any(M mask) {
 // For floating lanes.
 template <class V>
 TORCHTF_INLINE V abs(V v) {
+#if defined(__aarch64__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return (V)vabsq_f32((float32x4_t)v);
+  if constexpr (std::is_same_v<V, Vec<double>>) return (V)vabsq_f64((float64x2_t)v);
+#endif
   return (V)((Mask<V>)v & ~(Mask<V>)(-V{}));
+}
+
+// 1, -1, or for zeros and NaN 0. For floating lanes.
+template <class V>
+TORCHTF_INLINE V sign(V v) {
+#if defined(__AVX512F__)
+  constexpr int64_t by_class = 0xa9a9a888;
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm512_fixupimm_ps(v, v, _mm512_set1_epi32(int(by_class)), 0);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm512_fixupimm_pd(v, v, _mm512_set1_epi64(by_class), 0);
+#endif
+  if constexpr (sizeof(Lane<V>) == 4) return convert<float>((v < 0) - (v > 0));
+  return (V)(((v > 0) & (Mask<V>)(V{} + 1)) | ((v < 0) & (Mask<V>)(V{} - 1)));
 }
 
 // As torch.maximum and torch.minimum: a NaN on either side gives NaN.

@@ -17,9 +17,9 @@ Difference(
     peer="ND4J",
 )
 Difference(
-    "x = tf.constant([1.0, 2.0]).requires_grad_(); tf.reduce3.euclidean_distance(x, [1, 2]).backward(); x.grad",
-    theirs="[nan, nan]",
-    ours="[0.0, 0.0]",
+    "x = tf.ones([1]).requires_grad_(); tf.reduce3.euclidean_distance(x, [1]).backward(); x.grad",
+    theirs="[nan]",
+    ours="[0.0]",
     why="The diagonal of all distances within a batch would make every gradient NaN.",
     peer="ND4J",
 )
