@@ -33,6 +33,11 @@ int best_for_rows(const Dims& dims, int64_t columns) {
 
 }  // namespace
 
+Workspace& workspace() {
+  thread_local const Scratch<Workspace> memory(1);
+  return *memory.get();
+}
+
 Walk::Walk(const Problem& problem, const RowLoops& loops, bool packs)
     : problem_(problem), loops_(loops), kept_(problem.kept), reduced_(problem.reduced) {
   const int best_cell = best_for_vectors(kept_), best_position = best_for_vectors(reduced_);

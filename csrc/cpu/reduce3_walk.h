@@ -31,6 +31,9 @@ struct Workspace {
   double packed[kOperands][kPackedSize], packed_weights[kMaxWeights][kPackedSize];
 };
 
+// The calling thread's, which it keeps: allocating it would cost as much as a small problem.
+Workspace& workspace();
+
 class Walk {
  public:
   // `packs` says that some matrices will be packed even if x and y need not be.
@@ -50,17 +53,17 @@ class Walk {
       for (int k = 0; k < planes; ++k) std::memcpy(saved(task, k), work.sums + k * kCells, span * sizeof(double));
     });
     if (!splits()) return;
-    const Scratch<Workspace> work(1);
+    Workspace& work = workspace();
     for (int64_t index = 0; index < blocks_; ++index) {
       for (int k = 0; k < planes; ++k) {
-        double* const sums = work.get()->sums + k * kCells;
+        double* const sums = work.sums + k * kCells;
         std::memcpy(sums, saved(index * parts_, k), span * sizeof(double));
         for (int64_t part = 1; part < parts_; ++part) {
           const double* const more = saved(index * parts_ + part, k);
           for (int64_t c = 0; c < span; ++c) sums[c] += more[c];
         }
       }
-      done(block_at(index), *work.get());
+      done(block_at(index), work);
     }
   }
 
@@ -75,8 +78,8 @@ class Walk {
   template <class Body>
   void for_each_part(const Body& body) const {
     parallel_for(0, blocks_ * parts_, grain_, [&](int64_t begin, int64_t end) {
-      const Scratch<Workspace> work(1);
-      for (int64_t task = begin; task < end; ++task) body(block_at(splits() ? task / parts_ : task), task, *work.get());
+      Workspace& work = workspace();
+      for (int64_t task = begin; task < end; ++task) body(block_at(splits() ? task / parts_ : task), task, work);
     });
   }
 
