@@ -59,6 +59,13 @@ def timed(function: Function, x: Tensor, y: Tensor, backward: bool) -> Work:
 
 
 @functools.cache
+def bandwidth() -> float:
+    """The bytes a second of the fastest read of 256 MB. torch's own passes can be slower than `dot`."""
+    x, y = torch.ones(2, 2**25)
+    return max(read_bandwidth(), 2**28 / measure({"dot": lambda: tf.reduce3.dot(x, y)})["dot"])
+
+
+@functools.cache
 def multiply_add_rate() -> float:
     """The multiply-adds a second of the faster of torch's two matrix libraries."""
     x = random(1024, 1024)
@@ -122,7 +129,7 @@ def along_row(
         peers["compile"] = timed(torch.compile(plain, dynamic=False), x, y, backward)
         peers |= numkong_cosines(x, y) if name == "cosine_similarity" and not backward else {}
     from_memory = x.nbytes + y.nbytes >= 2**28 and not backward
-    floor = (x.nbytes + y.nbytes) / read_bandwidth() if from_memory else None
+    floor = (x.nbytes + y.nbytes) / bandwidth() if from_memory else None
     error = error_of(name, ours(x, y), x, y, axis)
     table.row(work, timed(ours, x, y, backward), peers, error=error, floor=floor, targets=targets)
     torch.compiler.reset()
@@ -139,7 +146,7 @@ def pairs_row(
     faiss_metric: str = "",
     targets: dict[str, float] | None = None,
 ) -> None:
-    """Time an op for all pairs. `shape` is any batch sizes, then the rows of x and of y, then their length."""
+    """Time an op for all pairs. `shape` is any batch sizes, the rows of x and of y, and their length."""
     work = f"{name}, all pairs, {' x '.join(map(str, shape))}{suffix(dtype, transposed, backward)}"
     if not table.wants(work):
         return
@@ -164,7 +171,7 @@ def pairs_row(
     error = error_of(name, ours(x, y)[..., :8, :], x[..., :8, None, :], y[..., None, :, :], -1)
     floor = None
     if targets and not backward:
-        # A difference and its sum fit beside a multiply-add on processors with separate adders. `abs` does not.
+        # Where adders run beside the multiply-adders, a difference is free, and `abs` costs half as much.
         floor = rows * columns * depth * (1.5 if name == "manhattan_distance" else 1) / multiply_add_rate()
     table.row(work, timed(ours, x, y, backward), peers, error=error, floor=floor, targets=targets)
 

@@ -97,7 +97,9 @@ void sum_gradient(const Problem& problem, const RowLoops& loops, const WeightPla
 }  // namespace
 
 void result_by_cells(const Problem& problem) {
-  const RowLoops loops = TORCHTF_SIMD(row_loops(problem.op, problem.buffers[kX].element));
+  const Element source = problem.buffers[kX].element;
+  const bool widens = problem.buffers[kResult].element == Element::float64 && bytes_of(source) < 8;
+  const RowLoops loops = TORCHTF_SIMD(row_loops(problem.op, widens ? Element::float64 : source));
   const Walk walk(problem, loops);
   const double count = problem.reduced.size();
   walk.reduce([&](const Block& block, Workspace& work) {

@@ -35,6 +35,11 @@ struct Matrix {
   int64_t row_stride, column_stride;
 };
 
+// Whether the columns of a matrix are a dense array of points with a few coordinates, which packs quickly.
+constexpr bool are_points(int64_t rows, int64_t row_stride, int64_t column_stride) {
+  return rows >= 2 && rows <= 4 && row_stride == 1 && column_stride == rows;
+}
+
 // A matrix whose rows hold adjacent elements.
 struct Rows {
   void* data;

@@ -1,4 +1,6 @@
 // Moves matrices of any element type and strides to and from the few forms that the arithmetic loops read.
+#include <bit>
+
 #include "cpu/reduce3_vec.h"
 
 namespace torchtf::TORCHTF_ISA {
@@ -16,9 +18,14 @@ using Widen = void(const void* from, int64_t from_stride, int64_t rows, int64_t 
 template <class T, class S>
 void widen(const void* from, int64_t from_stride, int64_t rows, int64_t columns, T* to, int64_t to_stride) {
   const S* row = static_cast<const S*>(from);
+  // The place that will be read about 1024 elements from now.
+  const int64_t ahead = (columns < 1024 ? (1024 >> std::bit_width(uint64_t(columns - 1))) * from_stride : 1024) * sizeof(S);
   for (int64_t r = 0; r < rows; ++r, row += from_stride, to += to_stride) {
     int64_t c = 0;
-    for (; c + kLanes<T> <= columns; c += kLanes<T>) store(to + c, load<T>(row + c));
+    for (; c + kLanes<T> <= columns; c += kLanes<T>) {
+      prefetch<1>(row + c, ahead);
+      store(to + c, load<T>(row + c));
+    }
     if (c < columns) store(to + c, load<T>(row + c, columns - c));
   }
 }
@@ -69,6 +76,27 @@ __attribute__((noinline)) void turn(const T* from, int64_t from_stride, int64_t 
   }
 }
 
+// Between N rows and a dense array of points with N coordinates, in loops that the compiler turns into shuffles.
+template <int N, bool ToRows, class T>
+void weave(T* __restrict points, int64_t columns, T* __restrict first, int64_t stride) {
+#pragma GCC ivdep
+  for (int64_t c = 0; c < columns; ++c) {
+    for (int r = 0; r < N; ++r) ToRows ? first[r * stride + c] = points[c * N + r] : points[c * N + r] = first[r * stride + c];
+  }
+}
+
+// Returns whether the matrix is such an array.
+template <bool ToRows, class T>
+bool try_weave(Matrix matrix, int64_t rows, int64_t columns, T* first, int64_t stride) {
+  if (matrix.buffer.element != kElement<T> || !are_points(rows, matrix.row_stride, matrix.column_stride)) return false;
+  auto* const loop = rows == 2 ? weave<2, ToRows, T> : rows == 3 ? weave<3, ToRows, T> : weave<4, ToRows, T>;
+  loop(static_cast<T*>(matrix.buffer.data), columns, first, stride);
+  if (ToRows) {
+    for (int64_t r = 0; r < rows; ++r) std::fill(first + r * stride + columns, first + r * stride + round_up(columns, kLanes<T>), 0);
+  }
+  return true;
+}
+
 template <class T>
 void pack_transposed(Matrix from, int64_t rows, int64_t columns, T* to, int64_t stride) {
   constexpr int n = kLanes<T>;
@@ -91,6 +119,7 @@ template <class T>
 void pack_as(Matrix from, int64_t rows, int64_t columns, T* to, int64_t stride) {
   Widen<T>* const convert = widen_for<T>(from.buffer.element);
   if (from.column_stride == 1 || columns == 1) return convert(from.buffer.data, from.row_stride, rows, columns, to, stride);
+  if (try_weave<true>(from, rows, columns, to, stride)) return;
   if (from.row_stride == 1 && from.column_stride != 0 && rows > 1) return pack_transposed(from, rows, columns, to, stride);
   alignas(64) T buffer[kStretch * 8 / sizeof(T)];
   for (int64_t r = 0; r < rows; ++r, to += stride) {
@@ -111,13 +140,14 @@ void pack_as(Matrix from, int64_t rows, int64_t columns, T* to, int64_t stride) 
 }
 
 template <class T>
-void unpack_as(const T* from, int64_t stride, int64_t rows, int64_t columns, Matrix to) {
+void unpack_as(T* from, int64_t stride, int64_t rows, int64_t columns, Matrix to) {
   const Element element = to.buffer.element;
   auto* const convert = element == Element::float32   ? narrow<T, float>
                         : element == Element::float64 ? narrow<T, double>
                         : element == Element::float16 ? narrow<T, Half>
                                                       : narrow<T, BFloat16>;
   if (to.column_stride == 1 || columns == 1) return convert(from, stride, rows, columns, to.buffer.data, to.row_stride);
+  if (try_weave<false>(to, rows, columns, from, stride)) return;
   constexpr int n = kLanes<T>;
   alignas(64) T buffer[kStretch * 8 / sizeof(T)];
   const auto target = [&](int64_t r, int64_t c) { return to.buffer.moved(r * to.row_stride + c * to.column_stride).data; };

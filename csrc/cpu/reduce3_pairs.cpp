@@ -8,8 +8,8 @@
 namespace torchtf::reduce3 {
 namespace {
 
-// Below these there is too little reuse to pay for packing.
-constexpr int64_t kMinRows = 4, kMinCells = 64;
+// Below these there is too little reuse to pay for packing. Gradients cost more cell by cell.
+constexpr int64_t kMinRows = 4, kMinGradientRows = 2;
 
 // The longest dimension along which one side moves while the other, and its gradient, stay.
 int dimension_without(const Dims& dims, Operand side, Operand gradient) {
@@ -21,7 +21,7 @@ int dimension_without(const Dims& dims, Operand side, Operand gradient) {
   return best;
 }
 
-std::optional<AllPairs> as_all_pairs(const Problem& problem) {
+std::optional<AllPairs> as_all_pairs(const Problem& problem, int64_t min_rows) {
   if (problem.op == Op::equals || problem.kept.rank < 2 || problem.reduced.rank > 1 || problem.reduced.size() == 0) {
     return std::nullopt;
   }
@@ -30,7 +30,7 @@ std::optional<AllPairs> as_all_pairs(const Problem& problem) {
   pairs.rows = pairs.batch.take(dimension_without(pairs.batch, kY, kGradY));
   pairs.columns = pairs.batch.take(dimension_without(pairs.batch, kX, kGradX));
   const int64_t rows = pairs.rows.size, columns = pairs.columns.size;
-  if (std::min(rows, columns) < kMinRows || rows * columns < kMinCells) return std::nullopt;
+  if (std::min(rows, columns) < min_rows || rows * columns < 4 * min_rows * min_rows) return std::nullopt;
   return pairs;
 }
 
@@ -130,7 +130,7 @@ void write_result(AllPairs pairs) {
 }  // namespace
 
 bool result_by_tiles(const Problem& problem) {
-  std::optional<AllPairs> pairs = as_all_pairs(problem);
+  std::optional<AllPairs> pairs = as_all_pairs(problem, kMinRows);
   std::optional<Scratch<double>> notes[2];
   if (!pairs || !prepare(*pairs, problem.buffers[kResult].element == Element::float64, notes)) return false;
   write_result(*pairs);
@@ -138,13 +138,12 @@ bool result_by_tiles(const Problem& problem) {
 }
 
 bool gradients_by_tiles(const Problem& problem) {
-  std::optional<AllPairs> pairs = as_all_pairs(problem);
+  std::optional<AllPairs> pairs = as_all_pairs(problem, kMinGradientRows);
   if (!pairs) return false;
   for (const Operand gradient : {kGradX, kGradY}) {
-    // A task writes its rows of a gradient once, so it must be summed over nothing but the other side's rows.
+    // Tiles sum a gradient over the other side's rows and over the batch, but over nothing of its own.
     bool summed = (gradient == kGradX ? pairs->rows : pairs->columns).stride[gradient] == 0;
     summed |= pairs->depth.size > 1 && pairs->depth.stride[gradient] == 0;
-    for (int i = 0; i < pairs->batch.rank; ++i) summed |= pairs->batch.at[i].stride[gradient] == 0;
     if (summed && problem.buffers[gradient].data) return false;
   }
   std::optional<Scratch<double>> notes[2], distances;

@@ -27,16 +27,6 @@ TORCHTF_INLINE S* row_of(Rows rows, int64_t index) {
   return static_cast<S*>(rows.data) + index * rows.stride;
 }
 
-// These loops do so much for each element that the processor alone does not load far enough ahead.
-constexpr int64_t kAhead = 2048;
-
-template <int Count, class S>
-TORCHTF_INLINE void prefetch(const S* p, int64_t bytes_ahead) {
-  for (size_t line = 0; line < Count * sizeof(S); line += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(p) + bytes_ahead + line));
-  }
-}
-
 // Sums `columns` pairs into `totals`, which start at 0, lane by lane and in U independent chains.
 template <class F, class T, int U, class S>
 TORCHTF_INLINE void sum_lanes(const S* x, const S* y, int64_t columns, double eps, Vec<T>* totals) {
@@ -45,7 +35,7 @@ TORCHTF_INLINE void sum_lanes(const S* x, const S* y, int64_t columns, double ep
   if (columns >= U * n) {
     Vec<T> chains[U][F::kSums] = {};
     for (; c + U * n <= columns; c += U * n) {
-      prefetch<U * n>(x + c, kAhead), prefetch<U * n>(y + c, kAhead);
+      prefetch<U * n>(x + c), prefetch<U * n>(y + c);
       for (int u = 0; u < U; ++u) F::step(chains[u], read<T>(x + c + u * n, y + c + u * n), eps);
     }
     for (int k = 0; k < F::kSums; ++k) {
@@ -168,30 +158,46 @@ void weigh(const double* sums, const double* grad, int64_t cells, double* weight
   }
 }
 
+// One row of gradients, computed in type T. weights(k, c, count...) gives weight k at column c.
+template <class F, class T, class S, class WeightsAt>
+TORCHTF_INLINE void spread_row(const S* x, const S* y, int64_t columns, S* to_x, S* to_y, const WeightsAt& weights) {
+  const auto write = [&](int64_t c, auto... count) __attribute__((always_inline)) {
+    Vec<T> w[F::kWeights];
+    for (int k = 0; k < F::kWeights; ++k) w[k] = weights(k, c, count...);
+    const Pair<Vec<T>> pair = read<T>(x + c, y + c, count...);
+    if (to_x) store(to_x + c, F::grad_x(pair, w), count...);
+    if (to_y) store(to_y + c, F::grad_y(pair, w), count...);
+  };
+  int64_t c = 0;
+  for (; c + kLanes<T> <= columns; c += kLanes<T>) write(c);
+  if (c < columns) write(c, columns - c);
+}
+
 template <class F, class S>
 void spread(Rows x, Rows y, Weights weights, int64_t rows, int64_t columns, Rows grad_x, Rows grad_y) {
   for (int64_t r = 0; r < rows; ++r) {
     const S *a = row_of<S>(x, r), *b = row_of<S>(y, r);
     S *to_x = grad_x.data ? row_of<S>(grad_x, r) : nullptr, *to_y = grad_y.data ? row_of<S>(grad_y, r) : nullptr;
     const double* from = weights.data + r * weights.row_stride;
-    V w[F::kWeights];
-    const auto write = [&](int64_t c, auto... count) __attribute__((always_inline)) {
-      const Pair<V> pair = read(a + c, b + c, count...);
-      if (to_x) store(to_x + c, F::grad_x(pair, w), count...);
-      if (to_y) store(to_y + c, F::grad_y(pair, w), count...);
-    };
-    const auto fetch = [&](int64_t c, auto... count) __attribute__((always_inline)) {
-      for (int k = 0; k < F::kWeights; ++k) w[k] = load<double>(from + k * weights.plane_stride + c, count...);
-    };
-    int64_t c = 0;
-    if (weights.column_stride == 0) {
-      for (int k = 0; k < F::kWeights; ++k) w[k] = splat(from[k * weights.plane_stride]);
-      for (; c + L <= columns; c += L) write(c);
-    } else {
-      for (; c + L <= columns; c += L) fetch(c), write(c);
-      if (c < columns) fetch(c, columns - c);
+    if (weights.column_stride != 0) {
+      spread_row<F, double>(a, b, columns, to_x, to_y, [=](int k, int64_t c, auto... count) {
+        return load<double>(from + k * weights.plane_stride + c, count...);
+      });
+      continue;
     }
-    if (c < columns) write(c, columns - c);
+    // With weights of moderate size, no step in float can leave its range unless the gradient does.
+    S w[F::kWeights];
+    double wide[F::kWeights];
+    bool moderate = true;
+    for (int k = 0; k < F::kWeights; ++k) {
+      w[k] = wide[k] = from[k * weights.plane_stride];
+      moderate &= (std::fabs(wide[k]) < 1e15) & ((std::fabs(wide[k]) > 1e-15) | (wide[k] == 0));
+    }
+    if (moderate || std::is_same_v<S, double>) {
+      spread_row<F, S>(a, b, columns, to_x, to_y, [&](int k, auto...) { return splat(w[k]); });
+    } else {
+      spread_row<F, double>(a, b, columns, to_x, to_y, [&](int k, auto...) { return splat(wide[k]); });
+    }
   }
 }
 

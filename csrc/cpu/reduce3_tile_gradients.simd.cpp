@@ -15,6 +15,9 @@ constexpr int kTileRows = kRegisters == 32 ? 6 : 3, kTileVectors = 2;
 constexpr int64_t kSlab = 256;
 constexpr int64_t kBlockRows = 192, kTotalsBytes = 1 << 18, kGrain = 1 << 19;
 
+// The gradient of y plays no part here, so over the batch its offset counts matrices instead.
+constexpr Operand kMatrix = kGradY;
+
 // totals[r][d] += the sum over j of the term of x[r][d], y[j][d] and weights[r][j]. Rows of x and y are
 // `kTileVectors` wide, of which W are used.
 template <class F, class T, int W>
@@ -93,15 +96,20 @@ class Gradient {
   explicit Gradient(const AllPairs& pairs) : p_(pairs), stride_(round_up(pairs.depth.size, 2 * kPad)) {
     const Op op = p_.op;
     op == Op::manhattan || op == Op::jaccard ? use<Manhattan>() : op == Op::euclidean ? use<Euclidean>() : use<Dot>();
+    for (int64_t i = 0, step = 1; i < p_.batch.rank; step *= p_.batch.at[i++].size) {
+      Dim dim = p_.batch.at[i];
+      dim.stride[kMatrix] = step;
+      (dim.stride[kGradX] ? own_ : shared_).add(dim);
+    }
     down_ = divide_up(p_.rows.size, std::clamp<int64_t>(kTotalsBytes / sizeof(double) / stride_, 48, kBlockRows));
-    if (p_.batch.size() < num_threads()) down_ = round_up(down_, num_threads());
+    if (own_.size() < num_threads()) down_ = round_up(down_, num_threads());
     height_ = round_up(divide_up(p_.rows.size, down_), kTileRows);
     down_ = divide_up(p_.rows.size, height_);
   }
 
   void run() const {
-    const int64_t grain = std::max<int64_t>(1, kGrain / (height_ * stride_) / p_.columns.size);
-    parallel_for(0, p_.batch.size() * down_, grain, [&](int64_t begin, int64_t end) {
+    const int64_t grain = std::max<int64_t>(1, kGrain / (height_ * stride_) / (p_.columns.size * shared_.size()));
+    parallel_for(0, own_.size() * down_, grain, [&](int64_t begin, int64_t end) {
       const Memory memory{Scratch<T>(height_ * kSlab), Scratch<T>(height_ * kSlab), Scratch<T>(height_ * kWide),
                           Scratch<T>(kSlab * kWide), Scratch<double>((height_ + 1) * stride_)};
       // A tile reads whole rows past the last, which must not hold slow subnormal numbers.
@@ -126,24 +134,25 @@ class Gradient {
   void block(int64_t batch, int64_t first_row, const Memory& memory) const {
     const Op op = p_.op;
     const int64_t rows = std::min(height_, p_.rows.size - first_row), depth = p_.depth.size;
-    const Offsets corner = p_.batch.locate(batch).moved(p_.rows, first_row);
-    const auto x_note = [&](int64_t r) { return p_.x_notes ? p_.x_notes[batch * p_.rows.size + first_row + r] : 0; };
+    const Offsets corner = own_.locate(batch).moved(p_.rows, first_row);
+    const auto x_note = [&](int64_t r) { return p_.x_notes ? p_.x_notes[corner.of[kMatrix] * p_.rows.size + first_row + r] : 0; };
     T *const weights = memory.weights.get(), *const distances = memory.distances.get();
-    double *const totals = memory.totals.get(), shared[kBlockRows];
-    std::fill_n(shared, rows, 0);
+    double *const totals = memory.totals.get(), common[kBlockRows];
+    std::fill_n(common, rows, 0);
     std::memset(totals, 0, height_ * stride_ * sizeof(double));
     alignas(64) T y_notes[kSlab + L];
 
-    for (int64_t start = 0; start < p_.columns.size; start += kSlab) {
-      const int64_t count = std::min(kSlab, p_.columns.size - start);
-      const Offsets offsets = corner.moved(p_.columns, start);
+    const int64_t slabs = divide_up(p_.columns.size, kSlab);
+    for (int64_t slab = 0; slab < slabs * shared_.size(); ++slab) {
+      const int64_t start = slab % slabs * kSlab, count = std::min(kSlab, p_.columns.size - start);
+      const Offsets matrix = shared_.locate(slab / slabs, corner), offsets = matrix.moved(p_.columns, start);
       pack(p_.matrix(kGrad, offsets, p_.rows, p_.columns), rows, count, kElement<T>, {weights, kSlab});
       if (op == Op::euclidean || op == Op::jaccard) {
         pack(p_.matrix(kResult, offsets, p_.rows, p_.columns), rows, count, kElement<T>, {distances, kSlab});
       }
-      if (p_.y_notes) store(std::copy_n(p_.y_notes + batch * p_.columns.size + start, count, y_notes), Vec<T>{});
+      if (p_.y_notes) store(std::copy_n(p_.y_notes + matrix.of[kMatrix] * p_.columns.size + start, count, y_notes), Vec<T>{});
       for (int64_t r = 0; r < rows && op != Op::manhattan && op != Op::dot; ++r) {
-        shared[r] += weigh<T>(op, weights + r * kSlab, distances + r * kSlab, count, x_note(r), y_notes);
+        common[r] += weigh<T>(op, weights + r * kSlab, distances + r * kSlab, count, x_note(r), y_notes);
       }
       for (int64_t d = 0; d < depth; d += kWide) {
         const int64_t width = std::min<int64_t>(kWide, depth - d);
@@ -160,7 +169,7 @@ class Gradient {
     for (int64_t r = 0; r < rows; ++r) {
       double *const row = totals + r * stride_, *const x = totals + height_ * stride_;
       if (op == Op::jaccard) {
-        for (int64_t d = 0; d < depth; ++d) row[d] += shared[r];
+        for (int64_t d = 0; d < depth; ++d) row[d] += common[r];
       } else if (op == Op::cosine_similarity || op == Op::cosine_distance) {
         pack(p_.matrix(kX, corner.moved(p_.rows, r), p_.rows, p_.depth), 1, depth, Element::float64, {x, 0});
         project(row, x, depth, x_note(r), op == Op::cosine_distance ? -1 : 1);
@@ -170,6 +179,8 @@ class Gradient {
   }
 
   const AllPairs& p_;
+  // The dimensions of the batch along which x moves, and those over which its gradient is summed.
+  Dims own_, shared_;
   // The length of a row of totals, the rows of a block, and the number of blocks.
   int64_t stride_, height_, down_;
   Tile wide_, narrow_;

@@ -14,6 +14,14 @@ struct Math<V> {
   static TORCHTF_INLINE V sqrt(V v) { return vec::sqrt(v); }
 };
 
+// The loops do so much for each element that the processor alone does not load far enough ahead.
+template <int Count, class S>
+TORCHTF_INLINE void prefetch(const S* p, int64_t bytes_ahead = 2048) {
+  for (size_t line = 0; line < Count * sizeof(S); line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(p) + bytes_ahead + line));
+  }
+}
+
 template <class T>
 constexpr Element kElement = std::is_same_v<T, float>     ? Element::float32
                              : std::is_same_v<T, double>  ? Element::float64

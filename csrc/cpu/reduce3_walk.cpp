@@ -6,17 +6,23 @@ namespace {
 // The elements that are worth a task of their own, and the number of tasks that is enough.
 constexpr int64_t kGrain = 1 << 15, kEnoughTasks = 256;
 
-// A rough count of cycles for each element, if vectors run along `dim`.
-double cost_of_vectors(const Dim& dim) {
-  double cost = 2.0 / dim.size;
-  for (const Operand operand : {kX, kY}) cost += dim.stride[operand] == 1 ? 0 : dim.stride[operand] == 0 ? 0.1 : 0.6;
-  return cost;
-}
+struct Choice {
+  int index = -1;
+  double cost = INFINITY;
+};
 
-int best_for_vectors(const Dims& dims) {
-  int best = -1;
+// The dimension along which vectors cost least, by a rough count of cycles for each element. The rows would
+// run along one of `others`.
+Choice best_for_vectors(const Dims& dims, const Dims& others, bool converts) {
+  Choice best;
   for (int i = 0; i < dims.rank; ++i) {
-    if (best < 0 || cost_of_vectors(dims.at[i]) < cost_of_vectors(dims.at[best])) best = i;
+    double cost = 2.0 / dims.at[i].size;
+    for (const Operand operand : {kX, kY}) {
+      const int64_t stride = dims.at[i].stride[operand];
+      const bool points = !converts && others.rank && are_points(others.at[0].size, others.at[0].stride[operand], stride);
+      cost += stride == 1 ? 0 : stride == 0 || points ? 0.1 : 0.6;
+    }
+    if (cost < best.cost) best = {i, cost};
   }
   return best;
 }
@@ -40,11 +46,12 @@ Workspace& workspace() {
 
 Walk::Walk(const Problem& problem, const RowLoops& loops, bool packs)
     : problem_(problem), loops_(loops), kept_(problem.kept), reduced_(problem.reduced) {
-  const int best_cell = best_for_vectors(kept_), best_position = best_for_vectors(reduced_);
-  along = best_position >= 0 &&
-          (best_cell < 0 || cost_of_vectors(reduced_.at[best_position]) <= cost_of_vectors(kept_.at[best_cell]));
+  const bool converts = problem.buffers[kX].element != loops.element;
+  const Choice best_cell = best_for_vectors(kept_, reduced_, converts);
+  const Choice best_position = best_for_vectors(reduced_, kept_, converts);
+  along = best_position.index >= 0 && best_position.cost <= best_cell.cost;
   Dim &across = along ? position : cell, &down = along ? cell : position;
-  across = along ? reduced_.take(best_position) : kept_.take(best_cell);
+  across = along ? reduced_.take(best_position.index) : kept_.take(best_cell.index);
   Dims& others = along ? kept_ : reduced_;
   down = others.take(best_for_rows(others, across.size));
 
@@ -52,10 +59,10 @@ Walk::Walk(const Problem& problem, const RowLoops& loops, bool packs)
   for (const Operand operand : {kX, kY, kGradX, kGradY}) {
     if (!problem.buffers[operand].data || in_place(operand)) continue;
     packs = true;
-    turns |= down.stride[operand] == 1 && across.stride[operand] > 1;
+    turns |= down.stride[operand] == 1 && across.stride[operand] > 1 && down.size > 4;
   }
   const int64_t room = packs ? kPackedSize : kDirectSize;
-  const int64_t columns = std::clamp<int64_t>(across.size, 1, turns ? 64 : along ? room : kCells);
+  const int64_t columns = std::clamp<int64_t>(across.size, 1, turns ? 64 : along ? room / (down.size <= 4 && packs ? 4 : 1) : kCells);
   const int64_t rows = std::clamp<int64_t>(down.size, 1, std::min(kCells, room / round_up(columns, kPad)));
   cells_ = along ? (rows < down.size && rows > kPad ? rows / kPad * kPad : rows) : columns;
   positions_ = along ? columns : rows;

@@ -74,20 +74,37 @@ template <class T, class V>
 TORCHTF_INLINE VecN<T, kCount<V>> convert(V v) {
   using S = Lane<V>;
   constexpr int n = kCount<V>;
-  // GCC splits the plain float widening in two, and does an integer jump of several sizes lane by lane.
+  using R = VecN<T, n>;
+  constexpr bool to_int32 = std::is_integral_v<S> && std::is_same_v<T, int32_t>;
+  // GCC splits a plain widening in two, and does an integer jump of several sizes lane by lane.
 #if defined(__AVX512F__)
   if constexpr (std::is_same_v<S, float> && std::is_same_v<T, double> && n == 8)
     return _mm512_maskz_cvtps_pd(0xff, v);
+  if constexpr (std::is_same_v<S, int32_t> && std::is_same_v<T, double> && n == 8)
+    return _mm512_maskz_cvtepi32_pd(0xff, (__m256i)v);
+  if constexpr (to_int32 && sizeof(S) == 2 && n == 16)
+    return (R)(std::is_signed_v<S> ? _mm512_maskz_cvtepi16_epi32(0xffff, (__m256i)v)
+                                   : _mm512_maskz_cvtepu16_epi32(0xffff, (__m256i)v));
+  if constexpr (to_int32 && sizeof(S) == 1 && n == 16)
+    return (R)(std::is_signed_v<S> ? _mm512_maskz_cvtepi8_epi32(0xffff, (__m128i)v)
+                                   : _mm512_maskz_cvtepu8_epi32(0xffff, (__m128i)v));
 #endif
 #if defined(__AVX2__)
   if constexpr (std::is_same_v<S, float> && std::is_same_v<T, double> && n == 4) return _mm256_cvtps_pd(v);
+  if constexpr (std::is_same_v<S, int32_t> && std::is_same_v<T, double> && n == 4) return _mm256_cvtepi32_pd((__m128i)v);
+  if constexpr (to_int32 && sizeof(S) == 2 && n == 8)
+    return (R)(std::is_signed_v<S> ? _mm256_cvtepi16_epi32((__m128i)v) : _mm256_cvtepu16_epi32((__m128i)v));
+  if constexpr (to_int32 && sizeof(S) == 1 && n == 8) {
+    const __m128i bytes = _mm_cvtsi64_si128((int64_t)v);
+    return (R)(std::is_signed_v<S> ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+  }
 #endif
-  if constexpr (std::is_integral_v<S> && sizeof(S) == 1 && sizeof(T) > 2)
-    return convert<T>(convert<int16_t>(v));
-  else if constexpr (std::is_integral_v<S> && sizeof(S) == 2 && sizeof(T) > 2 && !std::is_same_v<T, int32_t>)
+  if constexpr (std::is_integral_v<S> && sizeof(S) < 4 && sizeof(T) >= 4 && !to_int32)
     return convert<T>(convert<int32_t>(v));
+  else if constexpr (sizeof(S) == 1 && to_int32)
+    return convert<T>(convert<int16_t>(v));
   else
-    return __builtin_convertvector(v, VecN<T, n>);
+    return __builtin_convertvector(v, R);
 }
 
 namespace detail {

@@ -73,6 +73,8 @@ def test_integers_give_the_default_float():
     torch.set_default_dtype(torch.float64)
     try:
         assert dot([2**30 + 1], [1]).item() == 2**30 + 1
+        large = torch.full((99,), 32767, dtype=torch.int16)
+        assert dot(large, large).item() == 99 * 32767**2
     finally:
         torch.set_default_dtype(torch.float32)
 

@@ -1,4 +1,4 @@
-"""`all_distances` on row-sharded DTensors, in real processes."""
+"""reduce3 on sharded DTensors, in real processes."""
 
 import datetime
 import os
@@ -17,24 +17,26 @@ from tests.reduce3.reference import DIFFERENTIABLE, NAMES, data, run
 WORLD = 2
 
 
-def compare(mesh, name, x, y, y_placement, axis=1, sharded_axis=0):
+def compare(mesh, name, x, y, y_placement, axis=1, sharded_axis=0, result_axis=0, all_distances=True):
+    def function(x, y):
+        return run(name, x, y, axis, all_distances=all_distances)
+
     x, y = x.clone().requires_grad_(), y.clone().requires_grad_()
-    expected = run(name, x, y, axis, all_distances=True)
     own_x = distribute_tensor(x.detach(), mesh, [Shard(sharded_axis)]).requires_grad_()
     own_y = (
         distribute_tensor(y.detach(), mesh, [y_placement]) if y_placement else y.detach()
     ).requires_grad_()
     with CommDebugMode() as communication:
-        run(name, own_x, own_y, axis, all_distances=True)
-    assert communication.get_total_counts() == isinstance(y_placement, Shard)
+        function(own_x, own_y)
+    assert communication.get_total_counts() == (all_distances and isinstance(y_placement, Shard))
 
-    result = run(name, own_x, own_y, axis, all_distances=True)
-    assert result.placements == (Shard(0),)
+    result, expected = function(own_x, own_y), function(x, y)
+    assert result.placements == (Shard(result_axis),)
     torch.testing.assert_close(result.full_tensor(), expected)
     if name in DIFFERENTIABLE:
         grad = data(expected.shape, seed=2)
         expected.backward(grad)
-        result.backward(distribute_tensor(grad, mesh, [Shard(0)]))
+        result.backward(distribute_tensor(grad, mesh, [Shard(result_axis)]))
         assert own_x.grad.placements == (Shard(sharded_axis),)
         torch.testing.assert_close(own_x.grad.full_tensor(), x.grad)
         torch.testing.assert_close(own_y.grad.full_tensor() if y_placement else own_y.grad, y.grad)
@@ -52,6 +54,10 @@ def worker(rank, store):
             compare(mesh, "euclidean_distance", data((rows, 4)), y, placement)
     compare(mesh, "dot", data((4, 5)), y.T, None, axis=0, sharded_axis=1)
     compare(mesh, "dot", data((4, 3, 4)), y, None, axis=-1)
+    for other, placement in ((y, Shard(0)), (y, None), (y[0], None), (y[0], Replicate())):
+        compare(mesh, "cosine_distance", y + 1, other, placement, all_distances=False)
+    compare(mesh, "dot", data((4, 3, 1)), data((4, 1, 5)), None, 0, sharded_axis=1, all_distances=False)
+    compare(mesh, "dot", data((2, 5, 1, 4)), y, None, -1, sharded_axis=1, result_axis=1, all_distances=False)
 
     x = distribute_tensor(y, mesh, [Shard(0)])
     with torch.profiler.profile() as profile:
@@ -59,7 +65,7 @@ def worker(rank, store):
     on_kernel = any(event.name == "torchtf_kernels::reduce3" for event in profile.events())
     assert on_kernel == tf.native_route().startswith("native")
     torch.testing.assert_close(
-        tf.reduce3.cosine_distance(x, x + 1, 1).full_tensor(), run(NAMES[4], y, y + 1, 1)
+        tf.reduce3.cosine_distance(x, x + 1, 0).full_tensor(), run(NAMES[4], y, y + 1, 0)
     )
     with pytest.raises(tf.errors.InvalidArgumentError, match="must be of one size"):
         tf.reduce3.dot(distribute_tensor(data((3, 2, 4)), mesh, [Shard(0)]), y, -1, all_distances=True)

@@ -69,7 +69,7 @@ def problems(draw):
     wanted=st.sampled_from([(True, True), (True, False), (False, True)]),
     grad_layout=st.sampled_from(LAYOUTS),
     isa=st.sampled_from(INSTRUCTION_SETS),
-    block=st.sampled_from([1 << 17, 600]),
+    block=st.sampled_from([_pytorch._CPU_BLOCK, 600]),
 )
 def test_any_layout(name, problem, keepdims, wanted, grad_layout, isa, block):
     with using(isa), mock.patch.object(_pytorch, "_CPU_BLOCK", block):
@@ -80,6 +80,8 @@ def test_any_layout(name, problem, keepdims, wanted, grad_layout, isa, block):
 LARGE = {
     "rows": ((70, 261), (70, 261), [1]),
     "short rows": ((2100, 3), (2100, 3), [1]),
+    "points and one point": ((1100, 4), (1, 4), [1]),
+    "pairs of points": ((70, 1, 2), (1, 70, 2), [2]),
     "long rows": ((2, 70_001), (2, 70_001), [1]),
     "columns": ((37, 1100), (37, 1100), [0]),
     "long columns": ((30_001, 3), (30_001, 3), [0]),
@@ -92,6 +94,7 @@ LARGE = {
     "many rows of y": ((7, 1, 3), (1, 1100, 3), [2]),
     "deep pairs": ((13, 1, 530), (1, 18, 530), [2]),
     "batched pairs": ((3, 14, 1, 35), (3, 1, 65, 35), [3]),
+    "one x for a batch of y": ((1, 9, 1, 21), (3, 1, 10, 21), [3]),
     "pairs with an inner batch": ((9, 1, 20, 3), (1, 17, 20, 3), [2]),
     "pairs with y outermost": ((1, 19, 33), (10, 1, 33), [2]),
 }

@@ -59,6 +59,8 @@ def align(name: str, x: Tensor, y: Tensor, axis: IntsLike | None) -> tuple[Tenso
 
 def pair_axes(name: str, x: Tensor, y: Tensor, axis: IntsLike | None) -> tuple[list[int], list[int]]:
     """The axes of the sub-tensors of x and of y, for `all_distances`."""
+    if type(axis) is int and axis in (1, -1) and x.ndim == y.ndim == 2 and x.shape[1] == y.shape[1]:
+        return [1], [1]
     large, small = (x, y) if x.ndim >= y.ndim else (y, x)
     axes = small_axes = reduced_axes(name, axis, large.ndim)
     if small.ndim < large.ndim:

@@ -26,39 +26,58 @@ def call(
     eps: float = 0.0,
 ) -> Tensor:
     """Run the op numbered `op`, which users know as `name`."""
-    x, y = to_tensors(name, x=x, y=y)
+    sharded = False
+    if not (type(x) is Tensor and type(y) is Tensor and x.dtype is y.dtype and x.is_cpu and y.is_cpu):
+        x, y = to_tensors(name, x=x, y=y)
+        sharded = hasattr(x, "device_mesh") or hasattr(y, "device_mesh")
     dtype = x.dtype
     if dtype not in FLOATING:
         require_dtype(name, "x", dtype, _DTYPES)
         dtype = torch.get_default_dtype()
     if not FORMULAS[op].differentiable:
         x, y = x.detach(), y.detach()
-    if all_distances:
-        result = _all_pairs(name, op, x, y, axis, dtype is torch.float64, eps)
+    wide = dtype is torch.float64
+    if sharded:
+        result = _on_shards(name, op, x, y, axis, bool(keepdims), all_distances, wide, eps)
+    elif all_distances:
+        result = _all_pairs(op, x, y, pair_axes(name, x, y, axis), wide, eps)
     else:
         x, y, mask = align(name, x, y, axis)
-        result = reduce3(x, y, op, mask, bool(keepdims), dtype is torch.float64, eps)
+        result = reduce3(x, y, op, mask, bool(keepdims), wide, eps)
     if result.dtype is not dtype:
         result = result.to(dtype)
     return result if out is None else _write(name, result, out)
 
 
 def _all_pairs(
-    name: str, op: int, x: Tensor, y: Tensor, axis: IntsLike | None, wide: bool, eps: float
+    op: int, x: Tensor, y: Tensor, axes: tuple[list[int], list[int]], wide: bool, eps: float
 ) -> Tensor:
-    x_axes, y_axes = pair_axes(name, x, y, axis)
+    return reduce3(
+        as_rows(x, axes[0]).unsqueeze(1), as_rows(y, axes[1]).unsqueeze(0), op, 0b100, False, wide, eps
+    )
 
-    def local(x: Tensor, y: Tensor) -> Tensor:
-        return reduce3(
-            as_rows(x, x_axes).unsqueeze(1), as_rows(y, y_axes).unsqueeze(0), op, 0b100, False, wide, eps
-        )
 
-    if not (hasattr(x, "device_mesh") or hasattr(y, "device_mesh")):
-        return local(x, y)
+def _on_shards(
+    name: str,
+    op: int,
+    x: Tensor,
+    y: Tensor,
+    axis: IntsLike | None,
+    keepdims: bool,
+    all_distances: bool,
+    wide: bool,
+    eps: float,
+) -> Tensor:
     # Importing DTensor takes a good part of a second, so only those who use it pay.
     from torchtf.reduce3 import _sharded
 
-    return _sharded.all_pairs(name, local, x, y, x_axes)
+    if all_distances:
+        axes = pair_axes(name, x, y, axis)
+        return _sharded.all_pairs(name, lambda a, b: _all_pairs(op, a, b, axes, wide, eps), x, y, axes[0])
+    x, y, mask = align(name, x, y, axis)
+    return _sharded.broadcast(
+        name, lambda a, b: reduce3(a, b, op, mask, keepdims, wide, eps), x, y, mask, keepdims
+    )
 
 
 def _write(name: str, result: Tensor, out: Tensor) -> Tensor:

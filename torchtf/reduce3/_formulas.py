@@ -59,7 +59,7 @@ class Manhattan(Formula):
         return (p.cdist(1) if p.fits_cdist() else total(p.gap().abs(), p.axes),)
 
     def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
-        return _opposed(p, p.gap().sign() * grad)
+        return _opposed(p, p.times(p.gap().sign(), grad))
 
 
 class Euclidean(Formula):
@@ -83,7 +83,9 @@ class Euclidean(Formula):
 
     def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
         zero, root = _root(sums[0])
-        return _opposed(p, (p.gap() / scales[0] if scales else p.gap()) * (grad / root).masked_fill(zero, 0))
+        return _opposed(
+            p, p.times(p.gap() / scales[0] if scales else p.gap(), (grad / root).masked_fill(zero, 0))
+        )
 
 
 class Dot(Formula):
@@ -160,15 +162,18 @@ class Jaccard(Formula):
         # The smaller element gets `shared - apart` and the larger `shared + apart`.
         empty, maxima, ratio = self._ratio(sums)
         half = (grad / (2 * maxima)).masked_fill(empty, 0)
-        shared, apart = half * (ratio - 1), _opposed(p, p.gap().sign() * (half * (ratio + 1)))
+        shared, apart = half * (ratio - 1), _opposed(p, p.times(p.gap().sign(), half * (ratio + 1)))
         return lambda side: apart(side) + p.gather(side, shared.expand(p.lengths))
 
 
 class Hamming(Formula):
     differentiable = False
 
+    def stores_terms(self, p: Operands, backward: bool) -> bool:
+        return not p.fits_cdist() or p.raw[0].dtype is p.dtype
+
     def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
-        count = total(p.differ().to(p.dtype), p.axes)
+        count = total(p.differ().to(p.dtype), p.axes) if self.stores_terms(p, False) else p.cdist(0)
         if p.raw[0].is_floating_point():
             # Clamping to 0 leaves only the NaNs.
             count = count + total(p.raw[0].clamp(0, 0), p.axes) + total(p.raw[1].clamp(0, 0), p.axes)

@@ -96,9 +96,16 @@ class Operands:
         return exact and not self.recorded and crosses(x.shape, y.shape)
 
     def cdist(self, p: int) -> Tensor:
-        """The p-norm of `gap` over the reduced axes."""
+        """The p-norm of `gap` over the reduced axes, or for p = 0 the number of elements that `differ`."""
+        x, y = self.widened()
+        if p == 0:  # Equal infinities must subtract to 0.
+            x, y = x.clamp(-1e300, 1e300), y.clamp(-1e300, 1e300)
         exact = functools.partial(torch.cdist, p=p, compute_mode="donot_use_mm_for_euclid_dist")
-        return _by_matrices(exact, *self.widened(), self.axes)
+        return _by_matrices(exact, x, y, self.axes)
+
+    def times(self, terms: Tensor, factor: Tensor) -> Tensor:
+        """`terms * factor`, which may overwrite `terms`."""
+        return terms * factor if self.recorded else terms.mul_(factor)
 
     def gather(self, side: int, terms: Tensor, factor: Tensor | None = None) -> Tensor:
         """Sum `terms`, times `factor` if given, to the shape of x (side 0) or y (side 1)."""

@@ -14,7 +14,7 @@ from torchtf.reduce3._operands import Operands, crosses, work_dtype
 MAX_RANK = 32
 
 # The elements of a block: few enough for a CPU's cache, and enough to hide the launch of a GPU's kernels.
-_CPU_BLOCK, _DEVICE_BLOCK = 1 << 17, 1 << 23
+_CPU_BLOCK, _DEVICE_BLOCK = 1 << 18, 1 << 23
 
 Index = tuple[slice, ...]
 
@@ -27,14 +27,15 @@ def _broadcast(x: Tensor, y: Tensor) -> list[int]:
     return [n if m == 1 else m for m, n in zip(x.shape, y.shape, strict=True)]
 
 
-def _result_shape(x: Tensor, y: Tensor, mask: int, keepdims: bool) -> list[int]:
+def result_shape(x: Tensor, y: Tensor, mask: int, keepdims: bool) -> list[int]:
+    """The shape that x and y broadcast to, less the axes in `mask`."""
     sizes = enumerate(_broadcast(x, y))
     return [1 if mask >> axis & 1 else size for axis, size in sizes if keepdims or not mask >> axis & 1]
 
 
 def empty_result(x: Tensor, y: Tensor, op: int, mask: int, keepdims: bool, wide: bool, eps: float) -> Tensor:
     """The uninitialised result."""
-    return x.new_empty(_result_shape(x, y, mask, keepdims), dtype=torch.float64 if wide else torch.float32)
+    return x.new_empty(result_shape(x, y, mask, keepdims), dtype=torch.float64 if wide else torch.float32)
 
 
 def _check(x: Tensor, y: Tensor, op: int, mask: int) -> None:
@@ -147,7 +148,7 @@ def _power_of_two_near(peak: Tensor) -> Tensor:
 def result_whole(x: Tensor, y: Tensor, op: int, mask: int, keepdims: bool, wide: bool, eps: float) -> Tensor:
     """The result, by differentiable calls."""
     result = _Blocks(x, y, op, mask, recorded=True, backward=False).result((slice(None),) * x.ndim, eps)
-    return result.reshape(_result_shape(x, y, mask, keepdims)).to(torch.float64 if wide else torch.float32)
+    return result.reshape(result_shape(x, y, mask, keepdims)).to(torch.float64 if wide else torch.float32)
 
 
 def result_in_blocks(
@@ -157,7 +158,7 @@ def result_in_blocks(
     _check(x, y, op, mask)
     result = empty_result(x, y, op, mask, keepdims, wide, eps)
     if result.numel():
-        cells = result.view(_result_shape(x, y, mask, keepdims=True))
+        cells = result.view(result_shape(x, y, mask, keepdims=True))
         blocks = _Blocks(x, y, op, mask, recorded=False, backward=False)
         for group in blocks.groups():
             _part(cells, group).copy_(blocks.result(group, eps))
@@ -209,7 +210,7 @@ def gradients_in_blocks(
 ) -> tuple[Tensor, ...]:
     """The gradients, with no memory for each pair of elements."""
     _check(x, y, op, mask)
-    shape = tuple(_result_shape(x, y, mask, keepdims))
+    shape = tuple(result_shape(x, y, mask, keepdims))
     if not (FORMULAS[op].differentiable and x.is_floating_point() and grad.shape == shape):
         raise InvalidArgumentError(
             f"reduce3_backward: expected an op with a gradient, floating x and grad of shape {shape}, "
