@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from tests.harness import ALL, INDEX, NUMERIC, Difference, call, floats, record
+from tests.harness import ALL, COMPLEX, INDEX, NUMERIC, Difference, call, floats, record
 from tests.records.arrays_draws import data, grown, vector
 
 TILED = [name for name in ALL if name != "uint16"]
@@ -114,11 +114,13 @@ def repeat(d):
     fresh=True,
 )
 def meshgrid(d):
-    dtype = d.dtype(NUMERIC)
-    vectors = [d.tensor(d.shape(0, 2, high=3), dtype) for _ in range(d.int(0, 3))]
+    dtype = d.dtype()
+    vectors = [
+        d.tensor(d.shape(0, 2, high=3), dtype, special=dtype not in COMPLEX) for _ in range(d.int(0, 3))
+    ]
     if len(vectors) == 1 and d.bool():
         vectors = [d.spell(vectors[0])]
-    elif d.rarely():
+    elif d.rarely() and dtype != "bool":
         vectors.append(d.tensor([2], d.dtype(NUMERIC)))
     return call(*vectors, indexing="ji" if d.rarely() else d.choice(["xy", "ij"]))
 
@@ -149,10 +151,16 @@ Difference(
     signature=("meshgrid",),
 )
 Difference(
-    "tf.meshgrid([True], [False])",
+    "tf.math.imag(tf.meshgrid([complex(np.inf, 0)])[0])",
+    "[nan]",
+    "[0.0]",
+    "Values are copied. TensorFlow multiplies them by ones, which spoils a complex infinity.",
+)
+Difference(
+    "tf.meshgrid([True], [1])",
+    "[[[True]], [[1]]]",
     "InvalidArgumentError",
-    "[[[True]], [[False]]]",
-    "Values are copied. TensorFlow multiplies by ones, which refuses bools and spoils complex infinities.",
+    "All vectors share a dtype. TensorFlow demands that too, unless the first is bool.",
 )
 Difference(
     "tf.tile(tf.constant([1], tf.uint16), [2])",

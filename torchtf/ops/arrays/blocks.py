@@ -120,7 +120,8 @@ def _image_and_block(op: str, input: TensorLike, block_size: Any, least: int = 2
     x, block = to_tensor(op, "input", input), to_int(op, "block_size", block_size)
     if x.dim() != 4 or block < least:
         raise InvalidArgumentError(
-            f"{op}: input must have rank 4 and block_size be {least} or more, not {tuple(x.shape)} and {block}"
+            f"{op}: input must have rank 4 and block_size be {least} or more, "
+            f"not {tuple(x.shape)} and {block}"
         )
     return x, block
 

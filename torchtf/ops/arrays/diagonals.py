@@ -155,7 +155,8 @@ def diag(
     require_rank(op, "diagonal", stored, kept)
     if kept == 2 and known(stored.shape[-2] != band.high - band.low + 1):
         raise InvalidArgumentError(
-            f"{op}: k = {band[:2]} needs {band.high - band.low + 1} diagonals, not shape {tuple(stored.shape)}"
+            f"{op}: k = {band[:2]} needs {band.high - band.low + 1} diagonals, "
+            f"not shape {tuple(stored.shape)}"
         )
     least_rows, least_columns = stored.shape[-1] - min(band.high, 0), stored.shape[-1] + max(band.low, 0)
     rows, columns = to_int(op, "num_rows", num_rows), to_int(op, "num_cols", num_cols)

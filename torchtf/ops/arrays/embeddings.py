@@ -36,7 +36,7 @@ def _from_shards(shards: list[Tensor], ids: Tensor, strategy: str) -> Tensor:
         checked_take(f"{_LABEL}, as rows of params[{m}],", shard, rows[places[m]], 0)
         for m, shard in enumerate(shards)
     ]
-    return dynamic_stitch(places, found).reshape(*ids.shape, *shards[0].shape[1:])
+    return dynamic_stitch(places, found).reshape(ids.shape + shards[0].shape[1:])
 
 
 def _lookup(params: Any, ids: TensorLike, strategy: str, max_norm: TensorLike | None) -> Tensor:

@@ -37,7 +37,8 @@ def slice_(input_: TensorLike, begin: IntsLike, size: IntsLike, name: str | None
         start, count = starts[axis], counts[axis]
         if tracing:
             # A size read from a tensor may turn out to be the -1.
-            count = torch.sym_max(count, -count * (total - start)) if not known(count < -1) else count
+            if not known(count >= 0) and not known(count < -1):
+                count = torch.sym_max(count, -count * (total - start))
             torch._check(start >= 0)
             result = result.narrow(axis, start, count)
             continue
