@@ -11,6 +11,7 @@ from torchtf._core.shapes import to_axis
 from torchtf.ops.arrays.gathering import checked_take
 from torchtf.ops.arrays.indices import to_indices
 from torchtf.ops.arrays.partitions import dynamic_partition, dynamic_stitch
+from torchtf.ops.linalg.norms import clip_by_norm
 
 _OP = "embedding_lookup"
 _LABEL = f"{_OP}: ids"
@@ -53,9 +54,7 @@ def _lookup(params: Any, ids: TensorLike, strategy: str, max_norm: TensorLike | 
         result = _from_shards([shard.to(table.device) for shard in shards], index, strategy)
     if max_norm is None:
         return result
-    limit = to_tensor(_OP, "max_norm", max_norm, result.dtype, result.device)
-    norms = torch.linalg.vector_norm(result.reshape(*index.shape, table.shape[1:].numel()), dim=-1)
-    return result * limit / torch.maximum(norms.view(*index.shape, *[1] * (table.dim() - 1)), limit)
+    return clip_by_norm(result, max_norm, list(range(index.dim(), result.dim())))
 
 
 @export("nn.embedding_lookup")

@@ -33,7 +33,12 @@ def eye(
     columns = rows if num_columns is None else to_int("eye", "num_columns", num_columns)
     batch = [] if batch_shape is None else to_ints("eye", "batch_shape", batch_shape)
     shape = checked_shape("eye", "the result", [*batch, rows, columns])
-    result = torch.zeros(shape, dtype=to_dtype("eye", "dtype", dtype), device=device)
+    dtype = to_dtype("eye", "dtype", dtype)
+    if torch.compiler.is_compiling():
+        # A comparison fuses, and takes sizes that were read from a tensor.
+        ones = torch.arange(rows, device=device)[:, None] == torch.arange(columns, device=device)
+        return ones.expand(shape).to(dtype, copy=True, memory_format=torch.contiguous_format)
+    result = torch.zeros(shape, dtype=dtype, device=device)
     result.diagonal(0, -2, -1).fill_(1)
     return result
 

@@ -132,7 +132,7 @@ def squeeze(input: TensorLike, axis: IntsLike | None = None, name: str | None = 
             raise InvalidArgumentError(f"squeeze: axis {given} of input {tuple(sizes)} must have size 1")
         if is_compiling():
             torch._check(sizes[index] == 1)
-        if index not in axes:
+        if all(index != other for other in axes):
             axes.append(index)
     return snapshot(x, x.squeeze(*axes))
 

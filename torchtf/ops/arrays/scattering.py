@@ -134,7 +134,7 @@ def scatter_nd(
     index, values = to_indices(op, "indices", indices, to_tensor(op, "updates", updates))
     sizes = to_shape(op, "shape", shape)
     rows, values, count, spare = _locate(op, sizes, index, values, bad_indices_policy)
-    table = _add(values.new_zeros(count + spare, *values.shape[1:]), rows, values, own=True)
+    table = _add(values.new_zeros(count + 1 if spare else count, *values.shape[1:]), rows, values, own=True)
     return (table[:-1] if spare else table).view(sizes)
 
 
