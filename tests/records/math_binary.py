@@ -239,8 +239,9 @@ Difference(
     "`xlogy`, `xlog1py`, `squared_difference`, `cumprod` and the segment products.",
 )
 Difference(
-    "tf.math.real(tf.math.xdivy(-1 + 1j, 0j)) < 0",
-    "False",
-    "True",
+    "tf.math.imag(tf.math.log1p(-1 + 0j))",
+    "nan",
+    "0.0",
     "At a complex pole, which parts are infinite or NaN follows torch.",
 )
+Difference("tf.scalar_mul(2, [1])", "AttributeError", "[2]", "`x` may be a list, as for any other op.")

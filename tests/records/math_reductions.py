@@ -127,9 +127,9 @@ record("math.cumulative_logsumexp", sample=rows, torch=torch.logcumsumexp, ulps=
 
 
 Difference(
-    "tf.reduce_mean(tf.ones([5000, 1], tf.float16), 0)",
-    "[0.409668]",
-    "[1.0]",
+    "tf.cumsum(tf.ones(5000, tf.float16))[-1]",
+    "2048.0",
+    "5000.0",
     "Reductions, scans and segment ops on half types accumulate in float32. TensorFlow's CPU kernels "
     "often round each step.",
 )

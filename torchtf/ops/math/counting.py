@@ -218,6 +218,7 @@ def histogram_fixed_width(
     if x.is_floating_point() and not known(x.numel() == 0):
         top = x.amax()
         require(top == top, f"{op}: values must not hold NaN")
-    places = torch.sub(x.double(), low).div_(high / count - low / count).nan_to_num_()
+    offsets = x.to(torch.float64, copy=True).sub_(low) if direct else x.double() - low
+    places = offsets.div_(high / count - low / count).nan_to_num_()
     places = places.clamp_(0, count - 1) if direct else places.clamp(0, count - 1)
     return _tally(places.int() if known(count < 2**31) else places.long(), None, count, dtype)

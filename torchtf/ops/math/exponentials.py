@@ -151,7 +151,8 @@ def log_sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.log_sigmoid([0.0, -200.0])
     tensor([  -0.6931, -200.0000])
     """
-    return torch.nn.functional.logsigmoid(operand("log_sigmoid", x, FLOATING))
+    # torch's logsigmoid wakes every thread even for a few elements.
+    return torch.nn.functional.softplus(operand("log_sigmoid", x, FLOATING), -1.0, 40.0)
 
 
 @export("math.softplus")
