@@ -183,3 +183,10 @@ def test_first_extreme_of_long_rows(name, special):
 )
 def test_saturation_at_64_bits(values, dtype, expected):
     assert tf.saturate_cast(values, dtype).tolist() == expected
+
+
+@pytest.mark.parametrize("function", [tf.maximum, tf.minimum, lambda x, y: tf.clip_by_value(x * y, -1, 1)])
+def test_derivatives_of_clipping(function):
+    inputs = [torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in ([[0.3], [2.0]], [-1.0, 0.7])]
+    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(function, inputs)

@@ -78,3 +78,9 @@ Difference(
     "[5, 3, 3]",
     "The values are the same. With `sorted=False` TensorFlow promises no order.",
 )
+Difference(
+    "tf.argmax(np.arange(40000), output_type=tf.int16)",
+    "-25537",
+    "InvalidArgumentError",
+    "An index type that is too narrow for the axis is refused, as in `top_k`.",
+)

@@ -146,3 +146,4 @@ Difference(
     "Where a product, or a segment's maximum or minimum, has an infinite or NaN input, the gradient is "
     "torch's, with NaN in other places.",
 )
+Difference("tf.reduce_sum([[1]], [[0]])", "[1]", "InvalidArgumentError", "`axis` is a scalar or a vector.")

@@ -177,3 +177,9 @@ Difference(
     "InvalidArgumentError",
     "An id that is too large raises even if the result is empty.",
 )
+Difference(
+    "tf.math.confusion_matrix([[0, 1]], [[0, 1]])",
+    "[[0, 2], [0, 0]]",
+    "InvalidArgumentError",
+    "Labels must be a vector. TensorFlow misreads a matrix of two columns as pairs.",
+)

@@ -1,5 +1,6 @@
 """Elementwise maximum, minimum and clipping."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -15,7 +16,12 @@ from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import WIDE_FLOATS, Kernel, apply, differentiated, operand, pair
 
 
-def _extremum(name: str, pick: Kernel, keeps: Kernel) -> Kernel:
+def _passed(grad: Tensor, gate: Tensor) -> Tensor:
+    """Return `grad` where the floating `gate` is 1, else 0. Unlike `where`, it is vectorized on the CPU."""
+    return torch.ops.aten.threshold_backward.default(grad, gate, 0)
+
+
+def _extremum(name: str, pick: Kernel, keeps: Callable[..., Tensor]) -> Kernel:
     """`keeps(x, y)` says where `x` gets the gradient: at a tie, all of it."""
 
     def formula(x: Tensor, y: Tensor) -> Tensor:
@@ -24,10 +30,11 @@ def _extremum(name: str, pick: Kernel, keeps: Kernel) -> Kernel:
 
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         x, y = ctx.saved_tensors
-        kept, (by_x, by_y) = keeps(x, y), ctx.needs_input_grad
+        kept = keeps(x.detach(), y.detach(), out=x.new_empty(grad.shape))
+        by_x, by_y = ctx.needs_input_grad
         return (
-            torch.where(kept, grad, 0).sum_to_size(x.shape) if by_x else None,
-            torch.where(kept, 0, grad).sum_to_size(y.shape) if by_y else None,
+            _passed(grad, kept).sum_to_size(x.shape) if by_x else None,
+            _passed(grad, 1 - kept).sum_to_size(y.shape) if by_y else None,
         )
 
     op = define(
@@ -59,7 +66,7 @@ def _save_clip(ctx: Any, inputs: tuple[Tensor, float, float], output: Tensor) ->
 
 def _clip_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
     x = ctx.saved_tensors[0].detach()
-    return torch.where(torch.clamp(x, *ctx.bounds) == x, grad, 0), None, None
+    return _passed(grad, torch.clamp(x, *ctx.bounds).eq_(x)), None, None
 
 
 _maximum = _extremum("maximum", torch.maximum, torch.ge)
