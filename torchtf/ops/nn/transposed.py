@@ -1,0 +1,199 @@
+"""Transposed convolutions: the gradient of a convolution with respect to its input."""
+
+from torch import Tensor
+
+from torchtf._core.arguments import either
+from torchtf._core.convert import TensorLike, to_tensors
+from torchtf._core.dtypes import require_dtype
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntsLike, to_shape
+from torchtf._core.tracing import known
+from torchtf.ops.nn.convolution import DTYPES, count_groups, torch_convolution
+from torchtf.ops.nn.windows import (
+    Padding,
+    channels_first,
+    crop_planes,
+    from_planes,
+    is_empty,
+    per_axis,
+    place_windows,
+    require_named_padding,
+    require_rank,
+    spatial_rank,
+    to_planes,
+)
+
+
+def _transposed(
+    op: str,
+    n: int | None,
+    input: TensorLike | None,
+    filters: TensorLike | None,
+    output_shape: IntsLike | None,
+    strides: IntsLike | None,
+    padding: Padding,
+    data_format: str | None,
+    dilations: IntsLike | None,
+) -> Tensor:
+    x, w = to_tensors(op, input=input, filters=filters)
+    shape = to_shape(op, "output_shape", output_shape)
+    n = n or spatial_rank(op, "output_shape", len(shape))
+    if len(shape) != n + 2:
+        raise InvalidArgumentError(f"{op}: output_shape must have {n + 2} entries, not {shape}")
+    require_rank(op, "input", x, n + 2)
+    require_rank(op, "filters", w, n + 2)
+    require_dtype(op, "input", x.dtype, DTYPES[n])
+    if n != 2:
+        require_named_padding(op, padding)
+    first = channels_first(op, data_format, n)
+    stride = per_axis(op, "strides", strides, n, first, InvalidArgumentError)
+    gap = per_axis(op, "dilations", dilations, n, first, InvalidArgumentError)
+    groups = count_groups(op, shape[1 if first else -1], w)
+    windows = place_windows(op, shape, list(w.shape[:n]), stride, gap, padding, first)
+    planes = to_planes(x, first)
+    expected = [shape[0], w.shape[-1], *windows.count]
+    if any([known(a != b) for a, b in zip(planes.shape, expected, strict=True)]):  # noqa: C419
+        raise InvalidArgumentError(
+            f"{op}: input of shape {tuple(x.shape)} is not what filters of shape {tuple(w.shape)} give "
+            f"on output_shape {shape}, with strides {stride} and padding {padding!r}"
+        )
+    if is_empty([*shape[1:], *expected[1:]]):
+        return x.new_zeros(shape)
+    lengths = ([1] if n == 1 else []) + (shape[2:] if first else shape[1:-1])
+    # torch trims both ends alike, so the rest of an uneven padding is cropped afterwards.
+    pad, extra, start = [], [], []
+    for length, size, step, dilation, before, after, count in zip(lengths, *windows, strict=True):
+        pad.append(min(before, after))
+        extra.append(length + before + after - (size - 1) * dilation - 1 - (count - 1) * step)
+        start.append(before - pad[-1])
+    y = torch_convolution(planes, w, windows, pad, groups, extra)
+    return from_planes(crop_planes(y, start, lengths), n, first)
+
+
+@export("nn.conv1d_transpose")
+def conv1d_transpose(
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: str = "SAME",
+    data_format: str | None = "NWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Transpose `conv1d`: `[batch, width, in]` and `[width, out, in]` give `output_shape`.
+
+    >>> tf.nn.conv1d_transpose(torch.ones(1, 2, 1), torch.ones(3, 1, 1), [1, 4, 1], 2).flatten()
+    tensor([1., 1., 2., 1.])
+    """
+    op = "conv1d_transpose"
+    return _transposed(op, 1, input, filters, output_shape, strides, padding, data_format, dilations)
+
+
+@export("nn.conv2d_transpose")
+def conv2d_transpose(
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: Padding = "SAME",
+    data_format: str | None = "NHWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Transpose `conv2d`: `[batch, height, width, in]` and `[height, width, out, in]` give `output_shape`.
+
+    An uneven `"SAME"` trims the end, where `torch.conv_transpose2d` with `output_padding` trims the start.
+
+    >>> tf.nn.conv2d_transpose(torch.ones(1, 1, 2, 1), torch.ones(1, 3, 1, 1), [1, 1, 4, 1], 2).flatten()
+    tensor([1., 1., 2., 1.])
+    """
+    op = "conv2d_transpose"
+    return _transposed(op, 2, input, filters, output_shape, strides, padding, data_format, dilations)
+
+
+@export("nn.conv3d_transpose")
+def conv3d_transpose(
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: str = "SAME",
+    data_format: str | None = "NDHWC",
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Transpose `conv3d`, with filters `[depth, height, width, out, in]`. See `conv2d_transpose`.
+
+    >>> tf.nn.conv3d_transpose(torch.ones(1, 1, 1, 1, 1), torch.ones(2, 2, 2, 3, 1), [1, 2, 2, 2, 3], 2).shape
+    torch.Size([1, 2, 2, 2, 3])
+    """
+    op = "conv3d_transpose"
+    return _transposed(op, 3, input, filters, output_shape, strides, padding, data_format, dilations)
+
+
+@export("nn.conv_transpose")
+def conv_transpose(
+    input: TensorLike,
+    filters: TensorLike,
+    output_shape: IntsLike,
+    strides: IntsLike,
+    padding: Padding = "SAME",
+    data_format: str | None = None,
+    dilations: IntsLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Transpose `convolution`, over as many axes as `output_shape` has. See `conv2d_transpose`.
+
+    >>> tf.nn.conv_transpose(torch.ones(1, 2, 1), torch.ones(3, 1, 1), [1, 5, 1], 2, "VALID").flatten()
+    tensor([1., 1., 2., 1., 1.])
+    """
+    op = "conv_transpose"
+    return _transposed(op, None, input, filters, output_shape, strides, padding, data_format, dilations)
+
+
+@export("compat.v1.nn.conv2d_transpose")
+def conv2d_transpose_v1(
+    value: TensorLike | None = None,
+    filter: TensorLike | None = None,
+    output_shape: IntsLike | None = None,
+    strides: IntsLike | None = None,
+    padding: Padding = "SAME",
+    data_format: str | None = "NHWC",
+    name: str | None = None,
+    input: TensorLike | None = None,
+    filters: TensorLike | None = None,
+    dilations: IntsLike | None = None,
+) -> Tensor:
+    """`tf.nn.conv2d_transpose` with TensorFlow 1's parameters.
+
+    >>> tf.compat.v1.nn.conv2d_transpose([[[[2.0]]]], [[[[3.0]]]], [1, 1, 2, 1], 2).flatten()
+    tensor([6., 0.])
+    """
+    op = "conv2d_transpose"
+    input, filters = either(op, input=input, value=value), either(op, filters=filters, filter=filter)
+    return _transposed(op, 2, input, filters, output_shape, strides, padding, data_format, dilations)
+
+
+@export("compat.v1.nn.conv3d_transpose")
+def conv3d_transpose_v1(
+    value: TensorLike | None,
+    filter: TensorLike | None = None,
+    output_shape: IntsLike | None = None,
+    strides: IntsLike | None = None,
+    padding: str = "SAME",
+    data_format: str | None = "NDHWC",
+    name: str | None = None,
+    input: TensorLike | None = None,
+    filters: TensorLike | None = None,
+    dilations: IntsLike | None = None,
+) -> Tensor:
+    """`tf.nn.conv3d_transpose` with TensorFlow 1's parameters.
+
+    >>> tf.compat.v1.nn.conv3d_transpose([[[[[2.0]]]]], [[[[[3.0]]]]], [1, 1, 1, 2, 1], 2).flatten()
+    tensor([6., 0.])
+    """
+    op = "conv3d_transpose"
+    input, filters = either(op, input=input, value=value), either(op, filters=filters, filter=filter)
+    return _transposed(op, 3, input, filters, output_shape, strides, padding, data_format, dilations)
