@@ -10,6 +10,42 @@ from torchtf.ops.math.exponentials import sigmoid, softplus
 from torchtf.ops.math.ranking import in_top_k, top_k
 from torchtf.ops.math.statistics import l2_normalize
 from torchtf.ops.math.trigonometry import tanh
+from torchtf.ops.nn.activations import (
+    elu,
+    gelu,
+    leaky_relu,
+    log_softmax,
+    relu,
+    relu6,
+    selu,
+    silu,
+    softmax,
+    softsign,
+)
+from torchtf.ops.nn.activations import silu as swish
+from torchtf.ops.nn.convolution import conv1d, conv2d, conv3d, convolution
+from torchtf.ops.nn.cross_entropy import (
+    sigmoid_cross_entropy_with_logits,
+    softmax_cross_entropy_with_logits,
+    sparse_softmax_cross_entropy_with_logits,
+    weighted_cross_entropy_with_logits,
+)
+from torchtf.ops.nn.depthwise import depthwise_conv2d, separable_conv2d
+from torchtf.ops.nn.dropout import dropout
+from torchtf.ops.nn.losses import compute_average_loss, l2_loss, log_poisson_loss
+from torchtf.ops.nn.normalization import batch_normalization, bias_add, moments
+from torchtf.ops.nn.pooling import (
+    avg_pool,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+    pool,
+)
+from torchtf.ops.nn.transposed import conv1d_transpose, conv2d_transpose, conv3d_transpose, conv_transpose
 
 __all__ = [
     "depth_to_space",

@@ -93,6 +93,7 @@ from torchtf.ops.math.trigonometry import (
     tan,
     tanh,
 )
+from torchtf.ops.nn.activations import log_softmax, softmax, softsign
 
 __all__ = [
     "abs",
@@ -149,6 +150,7 @@ __all__ = [
     "log",
     "log1p",
     "log_sigmoid",
+    "log_softmax",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -188,7 +190,9 @@ __all__ = [
     "sign",
     "sin",
     "sinh",
+    "softmax",
     "softplus",
+    "softsign",
     "special",
     "sqrt",
     "square",

@@ -58,7 +58,13 @@ def torch_convolution(
 
 
 def convolve(
-    op: str, x: Tensor, filters: Tensor, stride: list[int], padding: Padding | None, first: bool, gap: list[int]
+    op: str,
+    x: Tensor,
+    filters: Tensor,
+    stride: list[int],
+    padding: Padding | None,
+    first: bool,
+    gap: list[int],
 ) -> Tensor:
     """Convolve converted operands. Any further leading axes of `x` are batch axes."""
     n = len(stride)
@@ -177,7 +183,9 @@ def convolution(
     n = spatial_rank(op, "filters", w.dim())
     first = channels_first(op, data_format, n)
     require_named_padding(op, padding)
-    stride = per_axis(op, "strides", strides, n, first, InvalidArgumentError if n == 3 else UnimplementedError)
+    stride = per_axis(
+        op, "strides", strides, n, first, InvalidArgumentError if n == 3 else UnimplementedError
+    )
     gap = per_axis(op, "dilations", dilations, n, first)
     require_unstrided(op, stride, gap)
     return convolve(op, x, w, stride, padding, first, gap)

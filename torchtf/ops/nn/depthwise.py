@@ -13,7 +13,13 @@ from torchtf.ops.nn.windows import Padding, channels_first, per_axis, require_ra
 
 
 def _depthwise(
-    op: str, x: Tensor, w: Tensor, strides: IntsLike, padding: Padding, first: bool, dilations: IntsLike | None
+    op: str,
+    x: Tensor,
+    w: Tensor,
+    strides: IntsLike,
+    padding: Padding,
+    first: bool,
+    dilations: IntsLike | None,
 ) -> Tensor:
     require_rank(op, "input", x, 4)
     require_rank(op, "the depthwise filter", w, 4)
@@ -69,7 +75,9 @@ def separable_conv2d(
     tensor([[[[12.]]]])
     """
     op = "separable_conv2d"
-    x, w, mix = to_tensors(op, input=input, depthwise_filter=depthwise_filter, pointwise_filter=pointwise_filter)
+    x, w, mix = to_tensors(
+        op, input=input, depthwise_filter=depthwise_filter, pointwise_filter=pointwise_filter
+    )
     if mix.dim() != 4 or mix.shape[:2] != (1, 1):
         raise ValueError(f"{op}: pointwise_filter must be [1, 1, in, out], not of shape {tuple(mix.shape)}")
     first = channels_first(op, data_format, 2)
@@ -115,4 +123,6 @@ def separable_conv2d_v1(
     tensor([[[[24.]]]])
     """
     dilations = either("separable_conv2d", dilations=dilations, rate=rate)
-    return separable_conv2d(input, depthwise_filter, pointwise_filter, strides, padding, data_format, dilations)
+    return separable_conv2d(
+        input, depthwise_filter, pointwise_filter, strides, padding, data_format, dilations
+    )

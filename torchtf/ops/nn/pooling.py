@@ -63,9 +63,15 @@ def _pool(
     return from_planes(y, n, first)
 
 
-def _channel_maxima(op: str, x: Tensor, sizes: list[int], strides: IntsLike | None, padding: Padding) -> Tensor:
+def _channel_maxima(
+    op: str, x: Tensor, sizes: list[int], strides: IntsLike | None, padding: Padding
+) -> Tensor:
     require_named_padding(op, padding)
-    if sizes[:-1] != [1] * (x.dim() - 1) or to_ints(op, "strides", strides) != sizes or x.shape[-1] % sizes[-1]:
+    if (
+        sizes[:-1] != [1] * (x.dim() - 1)
+        or to_ints(op, "strides", strides) != sizes
+        or x.shape[-1] % sizes[-1]
+    ):
         raise UnimplementedError(
             f"{op}: a window across channels must be 1 elsewhere, equal strides and divide the channels, "
             f"but ksize is {sizes} and strides {strides} for input of shape {tuple(x.shape)}"

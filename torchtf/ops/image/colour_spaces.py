@@ -1,0 +1,91 @@
+"""Conversions between RGB, HSV and grayscale. The last axis holds the channels."""
+
+import torch
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike, to_tensor
+from torchtf._core.dtypes import FLOATING, as_dtype_of, as_signed
+from torchtf._core.export import export
+from torchtf.ops.image.inputs import require_channels
+from torchtf.ops.image.pixel_types import converted, to_pixels
+from torchtf.ops.math.operands import differentiated, narrowed, operand, widened
+
+
+def split_channels(x: Tensor) -> tuple[Tensor, ...]:
+    """Return each channel in memory of its own, as torch vectorizes nothing that strides."""
+    return x.movedim(-1, 0).contiguous().unbind()
+
+
+def extremes(red: Tensor, green: Tensor, blue: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the greatest and the least channel. In a tie, red is the greater and blue the lesser."""
+    if not differentiated(red):
+        return red.maximum(green).maximum(blue), red.minimum(green).minimum(blue)
+    high, low = torch.where(green > red, green, red), torch.where(green > red, red, green)
+    return torch.where(blue > high, blue, high), torch.where(blue > low, low, blue)
+
+
+def sixths_of_hue(red: Tensor, green: Tensor, blue: Tensor, top: Tensor, spread: Tensor) -> Tensor:
+    """Return the hue in `[-1, 5]`, where 0, 2 and 4 are red, green and blue. Gray is 0."""
+    others = torch.where(green == top, (blue - red).add(spread, alpha=2), (red - green).add(spread, alpha=4))
+    return torch.where(red == top, green - blue, others) / (spread + (spread == 0))
+
+
+def from_hue(sixths: Tensor, low: Tensor, top: Tensor) -> Tensor:
+    """Return RGB pixels of a hue in `[0, 6]`, with these least and greatest channels."""
+    ramps = [(sixths - 3).abs() - 1, 2 - (sixths - 2).abs(), 2 - (sixths - 4).abs()]
+    return torch.stack([torch.lerp(low, top, ramp.clamp(0, 1)) for ramp in ramps], -1)
+
+
+@export("image.rgb_to_hsv")
+def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
+    """Convert `[..., 3]` floats in `[0, 1]` to hue, saturation and value, each in `[0, 1]`.
+
+    >>> tf.image.rgb_to_hsv([0.0, 0.5, 0.5])
+    tensor([0.5000, 1.0000, 0.5000])
+    """
+    x = operand("rgb_to_hsv", images, FLOATING, "images")
+    require_channels("rgb_to_hsv", "images", x, 3)
+    red, green, blue = split_channels(widened(x))
+    top, low = extremes(red, green, blue)
+    spread, lit = top - low, top > 0
+    hue = sixths_of_hue(red, green, blue, top, spread) / 6
+    saturation = spread * lit / top.where(lit, 1)
+    return narrowed(torch.stack([hue + (hue < 0), saturation, top], -1), x)
+
+
+@export("image.hsv_to_rgb")
+def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
+    """Convert `[..., 3]` hue, saturation and value to RGB. As in TensorFlow, no gradient passes through.
+
+    >>> tf.image.hsv_to_rgb([0.5, 1.0, 0.5])
+    tensor([0.0000, 0.5000, 0.5000])
+    """
+    x = operand("hsv_to_rgb", images, FLOATING, "images")
+    require_channels("hsv_to_rgb", "images", x, 3)
+    hue, saturation, value = split_channels(widened(x.detach()))
+    return narrowed(from_hue(hue * 6, (1 - saturation) * value, value), x)
+
+
+@export("image.rgb_to_grayscale")
+def rgb_to_grayscale(images: TensorLike, name: str | None = None) -> Tensor:
+    """Convert `[..., 3]` to `[..., 1]` of the same dtype, by the weights 0.2989, 0.587 and 0.114.
+
+    >>> tf.image.rgb_to_grayscale([[0.0, 1.0, 0.0]])
+    tensor([[0.5870]])
+    """
+    x = to_pixels("rgb_to_grayscale", "images", images)
+    require_channels("rgb_to_grayscale", "images", x, 3)
+    red, green, blue = converted(x, torch.float32).chunk(3, -1)
+    return converted((red * 0.2989).add_(green, alpha=0.587).add_(blue, alpha=0.114), x.dtype)
+
+
+@export("image.grayscale_to_rgb")
+def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
+    """Repeat the one channel of `[..., width, 1]` three times, in new memory.
+
+    >>> tf.image.grayscale_to_rgb([[0.5]])
+    tensor([[0.5000, 0.5000, 0.5000]])
+    """
+    x = to_tensor("grayscale_to_rgb", "images", images)
+    require_channels("grayscale_to_rgb", "images", x, 1, 2)
+    return as_dtype_of(torch.cat([as_signed(x)] * 3, -1), x)

@@ -1,0 +1,97 @@
+"""Resizing images."""
+
+import operator
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from torchtf._core.convert import TensorLike
+from torchtf._core.dtypes import as_dtype_of, as_signed, require_dtype
+from torchtf._core.export import export
+from torchtf._core.shapes import IntsLike, checked_shape
+from torchtf._core.tracing import known
+from torchtf.ops.image.blending import blend_axis
+from torchtf.ops.image.inputs import RESIZABLE, to_image, to_size
+from torchtf.ops.image.taps import CORNER, HALF_PIXEL, taps
+from torchtf.ops.nn.activations import round_to_float32
+
+
+@export("image.ResizeMethod")
+class ResizeMethod:
+    """The values of `method` in `tf.image.resize`."""
+
+    BILINEAR = "bilinear"
+    NEAREST_NEIGHBOR = "nearest"
+    BICUBIC = "bicubic"
+    AREA = "area"
+    LANCZOS3 = "lanczos3"
+    LANCZOS5 = "lanczos5"
+    GAUSSIAN = "gaussian"
+    MITCHELLCUBIC = "mitchellcubic"
+
+
+_METHODS = tuple(value for key, value in vars(ResizeMethod).items() if key.isupper())
+_ANTIALIASED = {"bilinear": "triangle", "bicubic": "keyscubic"}
+
+
+def _nearest(x: Tensor, size: list[int], grid: str) -> Tensor:
+    rows, columns = (taps(x, axis, size[axis - 1], "nearest", grid, False)[0][:, 0] for axis in (1, 2))
+    return as_dtype_of(as_signed(x).index_select(1, rows).index_select(2, columns), x)
+
+
+def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antialias: bool = False) -> Tensor:
+    """Resize an image or a batch. The result is float32, but for the method "nearest"."""
+    if x.dim() == 3:
+        return resized(op, x.unsqueeze(0), size, method, grid, antialias).squeeze(0)
+    require_dtype(op, "images", x.dtype, RESIZABLE)
+    checked_shape(op, "the result", [x.shape[0], *size, x.shape[3]])
+    if method == "nearest":
+        return _nearest(x, size, grid)
+    if method == "bilinear" and known(x.shape[1] == size[0]) and known(x.shape[2] == size[1]):
+        return x.to(torch.float32, copy=True)
+    x = x.float()
+    if method == "bilinear" and grid != CORNER:
+        planes = F.interpolate(x.permute(0, 3, 1, 2), size, mode="bilinear", align_corners=grid != HALF_PIXEL)
+        return planes.permute(0, 2, 3, 1)
+    # Columns cost more than rows, so they go where the image has the fewest rows.
+    for axis in (2, 1) if known(size[0] > x.shape[1]) else (1, 2):
+        x = blend_axis(x, axis, *taps(x, axis, size[axis - 1], method, grid, antialias))
+    return x
+
+
+def target_size(op: str, x: Tensor, size: IntsLike, preserve_aspect_ratio: bool) -> list[int]:
+    """Return `size`, or the largest size within it that has the proportions of `x`."""
+    bounds = to_size(op, "size", size)
+    if not preserve_aspect_ratio:
+        return bounds
+    height, width, *bounds = [operator.index(each) for each in (*x.shape[-3:-1], *bounds)]
+    scale = round_to_float32(min(bounds[0] / height, bounds[1] / width))
+    return to_size(op, "the scaled size", [round(round_to_float32(scale * each)) for each in (height, width)])
+
+
+@export("image.resize")
+def resize(
+    images: TensorLike,
+    size: IntsLike,
+    method: str = ResizeMethod.BILINEAR,
+    preserve_aspect_ratio: bool = False,
+    antialias: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Resize `[batch, height, width, channels]`, or one image, to `size`. Only "nearest" keeps the dtype.
+
+    The others give float32. `antialias` widens the filter when shrinking. Beside torch's `interpolate`,
+    "nearest" takes pixel centres, "bicubic" has a = -0.5, and "area" weighs pixels that it half covers.
+
+    >>> tf.image.resize([[[0], [4]]], [1, 4]).flatten()
+    tensor([0., 1., 3., 4.])
+    """
+    op = "resize"
+    x = to_image(op, "images", images)
+    if method not in _METHODS:
+        raise ValueError(f"{op}: method must be one of {', '.join(_METHODS)}, not {method!r}")
+    method = _ANTIALIASED.get(method, method) if antialias else method
+    return resized(
+        op, x, target_size(op, x, size, preserve_aspect_ratio), method, HALF_PIXEL, bool(antialias)
+    )

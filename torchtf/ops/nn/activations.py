@@ -1,0 +1,173 @@
+"""Activation functions."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from torchtf._core.arguments import either
+from torchtf._core.convert import TensorLike, to_tensor
+from torchtf._core.dtypes import FLOATING, INEXACT, INTEGER, REAL, SIGNED_TWIN, UNSIGNED
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntLike, to_axis
+from torchtf.ops.math.casts import cast
+from torchtf.ops.math.extrema import minimum
+from torchtf.ops.math.operands import apply, differentiated, operand
+
+_SELU_SCALE = 1.0507009873554805
+
+
+def round_to_float32(value: float) -> float:
+    """Return the nearest float32, in calls that torch can trace."""
+    fraction, exponent = math.frexp(value)
+    return math.ldexp(round(fraction * 2**24), exponent - 24)
+
+
+@export("nn.relu")
+def relu(features: TensorLike, name: str | None = None) -> Tensor:
+    """Return `max(features, 0)`, for any real dtype.
+
+    >>> tf.nn.relu([-1.0, 2.0])
+    tensor([0., 2.])
+    """
+    x = operand("relu", features, REAL, "features")
+    return x.clone() if x.dtype in UNSIGNED else torch.relu(x)
+
+
+@export("nn.relu6")
+def relu6(features: TensorLike, name: str | None = None) -> Tensor:
+    """Return `min(max(features, 0), 6)`, for any real dtype.
+
+    >>> tf.nn.relu6([-1.0, 2.0, 7.0])
+    tensor([0., 2., 6.])
+    """
+    x = operand("relu6", features, REAL, "features")
+    return minimum(x, 6) if x.dtype in SIGNED_TWIN else F.relu6(x)
+
+
+@export("nn.leaky_relu")
+def leaky_relu(features: TensorLike, alpha: float = 0.2, name: str | None = None) -> Tensor:
+    """Return `features`, times `alpha` where it is not positive. Integers become float32.
+
+    The default slope is 0.2, where torch's is 0.01.
+
+    >>> tf.nn.leaky_relu([-1, 2])
+    tensor([-0.2000,  2.0000])
+    """
+    x = operand("leaky_relu", features, REAL, "features")
+    if isinstance(alpha, (Tensor, str, list, tuple)):
+        raise TypeError(f"leaky_relu: alpha must be a number, not {alpha!r}")
+    if x.dtype is torch.float64:
+        # TensorFlow keeps the slope in float32.
+        return F.leaky_relu(x, round_to_float32(alpha))
+    return F.leaky_relu(x.float() if x.dtype in INTEGER else x, float(alpha))
+
+
+@export("nn.elu")
+def elu(features: TensorLike, name: str | None = None) -> Tensor:
+    """Return `exp(features) - 1` where `features` is negative, and `features` elsewhere.
+
+    >>> tf.nn.elu([-1.0, 2.0])
+    tensor([-0.6321,  2.0000])
+    """
+    return F.elu(operand("elu", features, FLOATING, "features"))
+
+
+@export("nn.selu")
+def selu(features: TensorLike, name: str | None = None) -> Tensor:
+    """Return the scaled `elu` of self-normalizing networks. At 0 the slope is 1.05, where torch's is 1.76.
+
+    >>> tf.nn.selu([-1.0, 2.0])
+    tensor([-1.1113,  2.1014])
+    """
+    x = operand("selu", features, FLOATING, "features")
+    return torch.where(x == 0, x * _SELU_SCALE, torch.selu(x)) if differentiated(x) else torch.selu(x)
+
+
+@export("nn.softsign")
+def softsign(features: TensorLike, name: str | None = None) -> Tensor:
+    """Return `features / (abs(features) + 1)`.
+
+    >>> tf.nn.softsign([-1.0, 3.0])
+    tensor([-0.5000,  0.7500])
+    """
+    x = operand("softsign", features, FLOATING, "features")
+    return x / x.abs().add_(1)
+
+
+@export("nn.gelu")
+def gelu(features: TensorLike, approximate: bool = False, name: str | None = None) -> Tensor:
+    """Return `features` times its normal distribution function, or the tanh form if `approximate`.
+
+    >>> tf.nn.gelu([-1.0, 1.0])
+    tensor([-0.1587,  0.8413])
+    """
+    x = operand("gelu", features, FLOATING, "features")
+    return F.gelu(x, approximate="tanh") if approximate else F.gelu(x)
+
+
+@export("nn.silu")
+def silu(features: TensorLike, beta: TensorLike = 1.0) -> Tensor:
+    """Return `features * sigmoid(beta * features)`. `beta` may be trained.
+
+    >>> tf.nn.swish([-1.0, 1.0], beta=2.0)
+    tensor([-0.1192,  0.8808])
+    """
+    x = operand("silu", features, INEXACT, "features")
+    if type(beta) is float and beta == 1 and x.dtype in FLOATING:
+        return F.silu(x)
+    slope = cast(to_tensor("silu", "beta", beta, device=x.device), x.dtype)
+    return x * apply("silu", torch.mul, x, slope, INEXACT, ("features", "beta")).sigmoid_()
+
+
+def _logits(op: str, logits: TensorLike, axis: IntLike | None) -> tuple[Tensor, int]:
+    x = operand(op, logits, FLOATING, "logits")
+    if not x.dim():
+        raise InvalidArgumentError(f"{op}: logits must have at least one axis, but is a scalar")
+    return x, -1 if axis is None else to_axis(op, "axis", axis, x.dim())
+
+
+@export("nn.softmax")
+def softmax(logits: TensorLike, axis: IntLike | None = None, name: str | None = None) -> Tensor:
+    """Return `exp(logits)`, scaled to sum to 1 along `axis`, by default the last.
+
+    >>> tf.nn.softmax([0.0, 1.0])
+    tensor([0.2689, 0.7311])
+    """
+    return torch.softmax(*_logits("softmax", logits, axis))
+
+
+@export("nn.log_softmax")
+def log_softmax(logits: TensorLike, axis: IntLike | None = None, name: str | None = None) -> Tensor:
+    """Return the logarithm of `softmax`, without underflow.
+
+    >>> tf.nn.log_softmax([0.0, 1.0])
+    tensor([-1.3133, -0.3133])
+    """
+    return torch.log_softmax(*_logits("log_softmax", logits, axis))
+
+
+@export("compat.v1.nn.softmax")
+def softmax_v1(
+    logits: TensorLike, axis: IntLike | None = None, name: str | None = None, dim: IntLike | None = None
+) -> Tensor:
+    """`tf.nn.softmax` with TensorFlow 1's parameters.
+
+    >>> tf.compat.v1.nn.softmax([0.0, 0.0], dim=0)
+    tensor([0.5000, 0.5000])
+    """
+    return softmax(logits, either("softmax", axis=axis, dim=dim))
+
+
+@export("compat.v1.nn.log_softmax")
+def log_softmax_v1(
+    logits: TensorLike, axis: IntLike | None = None, name: str | None = None, dim: IntLike | None = None
+) -> Tensor:
+    """`tf.nn.log_softmax` with TensorFlow 1's parameters.
+
+    >>> tf.compat.v1.nn.log_softmax([0.0, 0.0], dim=0)
+    tensor([-0.6931, -0.6931])
+    """
+    return log_softmax(logits, either("log_softmax", axis=axis, dim=dim))

@@ -1,0 +1,120 @@
+"""Moments, and scaling and shifting by channel."""
+
+import torch
+from torch import Tensor
+
+from torchtf._core.arguments import either
+from torchtf._core.convert import TensorLike, to_tensor
+from torchtf._core.devices import same_device
+from torchtf._core.dtypes import FLOATING, INEXACT, NUMERIC, REAL
+from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.export import export
+from torchtf._core.shapes import IntsLike, broadcast_shape
+from torchtf._core.tracing import known
+from torchtf.ops.math.arithmetic import add, multiply, subtract
+from torchtf.ops.math.casts import cast
+from torchtf.ops.math.extrema import maximum
+from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
+from torchtf.ops.math.reductions import reduce_mean, reduced_axes
+
+
+@export("nn.moments")
+def moments(
+    x: TensorLike,
+    axes: IntsLike | None,
+    shift: TensorLike | None = None,
+    keepdims: bool | None = False,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and the variance over `axes`. `shift` has no effect, as in TensorFlow.
+
+    Unlike `torch.var_mean`, the mean comes first and the variance divides by n.
+
+    >>> tf.nn.moments([1.0, 3.0], [0])
+    (tensor(2.), tensor(1.))
+    """
+    source = operand("moments", x, REAL)
+    over = reduced_axes("moments", source, axes)
+    wide = widened(source)
+    mean = reduce_mean(wide, over, True)
+    deviations = subtract(wide, mean.detach())
+    # What rounding left in the mean, which would swamp a variance that is small beside it.
+    error = reduce_mean(deviations, over, True)
+    in_place = over and wide.dtype in FLOATING and not differentiated(wide)
+    squares = deviations.mul_(deviations) if in_place else multiply(deviations, deviations)
+    variance = maximum(subtract(reduce_mean(squares, over, True), multiply(error, error)), 0)
+    if not keepdims:
+        mean, variance = (y.squeeze(over) if over else y.squeeze() for y in (mean, variance))
+    return narrowed(mean, source), narrowed(variance, source)
+
+
+@export("compat.v1.nn.moments")
+def moments_v1(
+    x: TensorLike,
+    axes: IntsLike | None,
+    shift: TensorLike | None = None,
+    name: str | None = None,
+    keep_dims: bool | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`tf.nn.moments` with TensorFlow 1's parameters.
+
+    >>> tf.compat.v1.nn.moments([1.0, 3.0], [0], keep_dims=True)
+    (tensor([2.]), tensor([1.]))
+    """
+    return moments(x, axes, shift, either("moments", keepdims=keepdims, keep_dims=keep_dims))
+
+
+@export("nn.batch_normalization")
+def batch_normalization(
+    x: TensorLike,
+    mean: TensorLike,
+    variance: TensorLike,
+    offset: TensorLike | None,
+    scale: TensorLike | None,
+    variance_epsilon: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """Return `(x - mean) / sqrt(variance + variance_epsilon) * scale + offset`, with broadcasting.
+
+    The statistics may be in another float dtype than `x`. Unlike in `torch.batch_norm`, they get gradients.
+
+    >>> tf.nn.batch_normalization([1.0, 3.0], 2.0, 4.0, 1.0, None, 0.0)
+    tensor([0.5000, 1.5000])
+    """
+    op = "batch_normalization"
+    x = operand(op, x, INEXACT)
+    spread = to_tensor(op, "variance", variance, device=x.device)
+    factor = add(*pair(op, spread, variance_epsilon, INEXACT, ("variance", "variance_epsilon"))).rsqrt()
+    if scale is not None:
+        factor = multiply(*pair(op, factor, scale, INEXACT, ("variance", "scale")))
+    shift = multiply(*pair(op, factor, mean, INEXACT, ("variance", "mean")))
+    shift = -shift if offset is None else subtract(offset, shift)
+    x, factor, shift = same_device(op, x=x, variance=cast(factor, x.dtype), mean=cast(shift, x.dtype))
+    try:
+        return torch.addcmul(shift, x, factor)
+    except RuntimeError:
+        broadcast_shape(op, x=x.shape, statistics=shift.shape)
+        raise
+
+
+@export("nn.bias_add")
+def bias_add(
+    value: TensorLike, bias: TensorLike, data_format: str | None = None, name: str | None = None
+) -> Tensor:
+    """Add the vector `bias` along the channels: the last axis, or axis 1 for a `data_format` `"NC..."`.
+
+    >>> tf.nn.bias_add(torch.zeros(1, 2), [1.0, 2.0])
+    tensor([[1., 2.]])
+    """
+    op = "bias_add"
+    x, b = pair(op, value, bias, NUMERIC, ("value", "bias"))
+    first = data_format is not None and data_format.startswith("NC")
+    if not (data_format is None or first or (data_format.startswith("N") and data_format.endswith("C"))):
+        raise ValueError(f"{op}: data_format must be like 'N...C' or 'NC...', not {data_format!r}")
+    if x.dim() < 2 or b.dim() != 1 or known(b.shape[0] != x.shape[1 if first else -1]):
+        raise InvalidArgumentError(
+            f"{op}: bias must be a vector as long as the channel axis of a value of rank 2 or more, "
+            f"but their shapes are {tuple(b.shape)} and {tuple(x.shape)}"
+        )
+    return add(x, b.view(b.shape + (1,) * (x.dim() - 2)) if first else b)
