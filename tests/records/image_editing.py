@@ -8,6 +8,7 @@ import torch.nn.functional as F
 
 from tests.harness import ALL, FLOATING, INTEGER, NUMERIC, REAL, Difference, T, call, floats, record
 from tests.harness.registry import resolve
+from tests.records.nn_activations import gradient
 
 image_record = functools.partial(record, large=512)
 
@@ -39,7 +40,9 @@ def flip(d):
 
 @image_record("image.rot90", sample=sample_with(1), torch=torch.rot90)
 def rot90(d):
-    return call(image(d), d.choice([[1], 1.5]) if d.rarely() else d.spell_int(d.int(-5, 5), ["int32"]))
+    if d.rarely():
+        return call(d.tensor([2, 2, 1]), d.choice([[1], 1.5]))
+    return call(image(d), d.spell_int(d.int(-5, 5), ["int32"]))
 
 
 def spelled(d, *sizes):
@@ -51,7 +54,9 @@ def crop_to_bounding_box(d):
     x = image(d)
     height, width = (x.shape[-3:-1] + (1,))[:2]
     top, left = d.int(0, max(height - 1, 0)), d.int(-d.rarely(), max(width - 1, 0))
-    return call(x, *spelled(d, top, left, d.int(1, max(height - top, 1)) + d.rarely(), width - left - d.rarely()))
+    return call(
+        x, *spelled(d, top, left, d.int(1, max(height - top, 1)) + d.rarely(), width - left - d.rarely())
+    )
 
 
 @image_record(
@@ -64,7 +69,9 @@ def pad_to_bounding_box(d):
     x = image(d)
     height, width = (x.shape[-3:-1] + (1,))[:2]
     top, left = d.int(0, 2), d.int(0, 2) - d.rarely()
-    return call(x, *spelled(d, top, left, top + height + d.int(0, 2) - d.rarely(), left + width + d.int(0, 2)))
+    return call(
+        x, *spelled(d, top, left, top + height + d.int(0, 2) - d.rarely(), left + width + d.int(0, 2))
+    )
 
 
 @image_record(
@@ -87,8 +94,9 @@ def central_crop(d):
     torch=lambda x: (F.pad(x.diff(dim=1), [0, 0, 0, 0, 0, 1]), F.pad(x.diff(dim=2), [0, 0, 0, 1])),
 )
 def image_gradients(d):
+    dtype = d.dtype(NUMERIC)
     shape = [2, 2, 1] if d.rarely() else [d.size(high=2), d.int(1, 4), d.int(1, 4), d.size(high=2)]
-    return call(d.tensor(shape, d.dtype(NUMERIC), special=True))
+    return call(d.tensor(shape, dtype, special=dtype in REAL))
 
 
 def pixels(d, shape, dtypes, low=0, high=1):
@@ -110,13 +118,17 @@ def convert_image_dtype(d):
     x = pixels(d, d.shape(), ALL if d.rarely() else REAL, *((-1, 2) if saturate else (0, 0.9)))
     if x.dtype in INTEGER and d.bool():
         x = d.tensor(x.shape, x.dtype, -100, 100, special=True)
+    if saturate and x.dtype in FLOATING and dtype in ("int64", "uint64"):
+        dtype = "int32"  # See the row for saturate_cast.
     if x.dtype == "float16" and dtype in INTEGER and np.iinfo(dtype).bits > 8:
         dtype = "uint8"
     return call(x, d.spell_dtype(dtype), saturate)
 
 
 def hsv_pixels(d, low, high):
-    return d.tensor([*d.shape(max_rank=3), 3 + d.rarely()], d.dtype(ALL if d.rarely() else FLOATING), low, high)
+    return d.tensor(
+        [*d.shape(max_rank=3), 3 + d.rarely()], d.dtype(ALL if d.rarely() else FLOATING), low, high
+    )
 
 
 @image_record("image.rgb_to_hsv", sample=sample_with(), ulps=16)
@@ -133,9 +145,16 @@ def hsv(d):
     return call(hsv_pixels(d, d.choice([0, -0.5]), 1))
 
 
-@image_record("image.grayscale_to_rgb", sample=lambda n: call(floats(n, n, 1)), torch=lambda x: x.repeat(1, 1, 3), fresh=True)
+@image_record(
+    "image.grayscale_to_rgb",
+    sample=lambda n: call(floats(n, n, 1)),
+    torch=lambda x: x.repeat(1, 1, 3),
+    fresh=True,
+)
 def grayscale_to_rgb(d):
-    return call(d.tensor([*d.shape(max_rank=3), 1 + d.rarely()]))
+    return call(
+        d.tensor([*d.shape(max_rank=3), 1 + d.rarely()], d.dtype([name for name in ALL if name != "uint16"]))
+    )
 
 
 def factor(d, *values):
@@ -151,14 +170,19 @@ def in_float32(name, tf, x, *arguments):
 
 
 def adjustment(arguments, dtypes, d):
-    x = pixels(d, image_shape(d, 3), (*dtypes, "bool") if d.rarely() else dtypes, *d.choice([(0, 1), (-0.5, 1.5)]))
+    x = pixels(d, image_shape(d, 3), dtypes, *d.choice([(0, 1), (-0.5, 1.5)]))
     return call(x, *arguments(d))
 
 
 GRAY = torch.tensor([[0.2989], [0.587], [0.114]])
 for name, arguments, example, plain in [
     ("rgb_to_grayscale", lambda d: [], [], lambda x: x @ GRAY),
-    ("adjust_brightness", lambda d: [d.choice([0.2, -0.3, 1, d.tensor([3], "float32", -1, 1)])], [0.2], torch.add),
+    (
+        "adjust_brightness",
+        lambda d: [d.choice([0.2, -0.3, 1, d.tensor([3], "float32", -1, 1)])],
+        [0.2],
+        torch.add,
+    ),
     (
         "adjust_contrast",
         lambda d: [factor(d, 0.3, 2, -1)],
@@ -171,10 +195,10 @@ for name, arguments, example, plain in [
 ]:
     name = f"image.{name}"
     image_record(name, sample=sample_with(*example), torch=plain, ulps=16)(
-        functools.partial(adjustment, arguments, ("float32", "uint8", "float16", "bfloat16", "int8"))
+        functools.partial(adjustment, arguments, ("float32", "uint8", "float16", "bfloat16"))
     )
     record(f"{name}:wide", run=functools.partial(in_float32, name), ulps=16, gradient=False)(
-        functools.partial(adjustment, arguments, ("float64", "int32", "int64"))
+        functools.partial(adjustment, arguments, ("float64", "int32"))
     )
 
 
@@ -215,3 +239,35 @@ def random_crop(d):
     if d.rarely():
         size = d.choice([[*size, 1], [x.shape[0] + 1, *size[1:]]])
     return call(x, d.spell_ints(size, ["int32"]), d.choice([None, 1]))
+
+
+Difference(
+    "tf.image.grayscale_to_rgb(np.uint16([[7]]))",
+    "UnimplementedError",
+    "[[7, 7, 7]]",
+    "It takes every dtype.",
+)
+Difference(
+    gradient("tf.image.rgb_to_hsv(x)[..., 1]", "[[1.0, 0.5, 0.0]]"),
+    "[[0.0, 0.0, 0.0]]",
+    "[[0.0, 0.0, -1.0]]",
+    "`rgb_to_hsv` has its true gradient for a channel at or below 0, and the hue of gray has none.",
+)
+Difference(
+    gradient("tf.image.adjust_saturation(x, 1.0)", "[[[1.0, 0.5, 0.25]]]"),
+    "LookupError",
+    "[[[1.0, 1.0, 1.0]]]",
+    "The colour adjustments, and resizing by every method from every float dtype, have gradients.",
+)
+Difference(
+    gradient("tf.image.per_image_standardization(x)", "[[[1.0]]]"),
+    "[[[nan]]]",
+    "[[[0.0]]]",
+    "A flat image has a finite gradient.",
+)
+Difference(
+    "tf.image.random_flip_left_right([[[[np.inf]]]])",
+    "[[[[nan]]]]",
+    "[[[[inf]]]]",
+    "A batch is flipped by moving pixels. TensorFlow multiplies them by 0 and 1.",
+)

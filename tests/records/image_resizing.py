@@ -6,17 +6,20 @@ import numpy as np
 import torch.nn.functional as F
 
 from tests.harness import ALL, REAL, Difference, T, call, floats, ints, record
+from tests.records.nn_activations import gradient
 
 METHODS = ["bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian", "mitchellcubic"]
 # A position of up to 20 is rounded, and then multiplies a step of up to 2 between pixels.
 ULPS = 32
+# TensorFlow has no bicubic gradient for it, and no `crop_and_resize`: see the rows.
+NO_BFLOAT16 = [name for name in REAL if name != "bfloat16"]
 
 
 def images(d, ranks=(3, 4), dtypes=REAL):
     shape = [d.size(high=3), d.int(1, 20), d.int(1, 12), d.choice([1, 3, 3, 16])][-d.choice(ranks) :]
     if d.rarely():
         shape = d.choice([[3, 3], [1, 0, 2, 1], [1, 2, 2, 0], [1] * 5])
-    return d.tensor(shape, d.dtype(ALL if d.rarely() else dtypes), -1, 1)
+    return d.tensor(shape, d.dtype(("bool", "complex64") if d.rarely() else dtypes), -1, 1)
 
 
 def size_for(d, x):
@@ -45,7 +48,7 @@ def plain_resize(x, size, method, antialias=False):
 
 
 def resize(method, d):
-    x = images(d, dtypes=[name for name in REAL if name != "bfloat16" or method != "bicubic"])
+    x = images(d, dtypes=NO_BFLOAT16 if method == "bicubic" else REAL)
     method = "cubic" if d.rarely() else method
     return call(x if method == "nearest" else wide(x), size_for(d, x), method, d.int(0, 3) == 0, d.bool())
 
@@ -62,19 +65,22 @@ for method in METHODS:
 for method in ("bilinear", "bicubic"):
     sample = functools.partial(resize_sample, method, antialias=True)
     record(f"image.resize:{method}_antialias", sample=sample, torch=plain_resize, ulps=ULPS, large=512)(
-        lambda d, method=method: call(images(d, dtypes=["float32"]), [d.int(1, 9), d.int(1, 9)], method, antialias=True)
+        lambda d, method=method: call(
+            images(d, dtypes=["float32"]), [d.int(1, 9), d.int(1, 9)], method, antialias=True
+        )
     )
 
 
 @record("compat.v1.image.resize", sample=functools.partial(resize_sample, 0), ulps=ULPS, large=512)
 def resize_v1(d):
-    x = images(d, dtypes=[name for name in REAL if name != "bfloat16"])
+    x = images(d, dtypes=NO_BFLOAT16)
+    x = d.tensor([3, 3], "float32") if x.shape[-1] == 0 else x
     method = d.choice([0, 1, 2, 3, *METHODS[:4]])
     return call(wide(x), size_for(d, x), method, d.bool(), d.int(0, 3) == 0)
 
 
 def raw_resize(name, d):
-    x = images(d, (4, 4, 4, 4, 4, 3), [each for each in REAL if each != "bfloat16"])
+    x = images(d, (4, 4, 4, 4, 4, 3), NO_BFLOAT16)
     grids = [{}, {"align_corners": True}]
     if name != "area":
         grids += [{"half_pixel_centers": True, "align_corners": d.rarely()}]
@@ -94,13 +100,19 @@ for name in ("bilinear", "nearest_neighbor", "bicubic", "area"):
 
 
 def crop_arguments(d):
-    x = d.tensor([d.int(1, 3), d.int(1, 5), d.int(1, 5), d.int(1, 2)], d.dtype(ALL if d.rarely() else REAL), -1, 1)
+    x = d.tensor([d.int(1, 3), d.int(1, 5), d.int(1, 5), d.int(1, 2)], d.dtype(NO_BFLOAT16), -1, 1)
     count, method = d.size(), d.choice(["bilinear", "nearest"])
     boxes = d.tensor([count, 4], "float32", -0.25, 1.25)
     # On a pixel's centre the gradient for a box jumps, so that rounding decides it.
     if method == "nearest" or (boxes.array * 4 % 1 == 0).any():
         boxes = boxes.array
-    arguments = [wide(x), boxes, d.tensor([count], "int32", 0, x.shape[0] - 1), [d.int(1, 4), d.int(1, 4)], method]
+    arguments = [
+        wide(x),
+        boxes,
+        d.tensor([count], "int32", 0, x.shape[0] - 1),
+        [d.int(1, 4), d.int(1, 4)],
+        method,
+    ]
     if d.rarely():
         position, value = d.choice(
             [
@@ -137,7 +149,13 @@ def suppression_arguments(d, dtype):
     ]
     if d.rarely():
         position, value = d.choice(
-            [(0, d.tensor([count, 5], dtype)), (1, d.tensor([count + 1], dtype)), (2, -1), (3, 1.5), (4, [0.0])]
+            [
+                (0, d.tensor([count, 5], dtype)),
+                (1, d.tensor([count + 1], dtype)),
+                (2, -1),
+                (3, 1.5),
+                (4, [0.0]),
+            ]
         )
         arguments[position] = value
     return arguments
@@ -163,3 +181,29 @@ def non_max_suppression(d):
 @record("image.non_max_suppression_with_scores", sample=suppression_sample, exempt=DATA_DEPENDENT, ulps=16)
 def non_max_suppression_with_scores(d):
     return call(*suppression_arguments(d, "float32"), -1.0 if d.rarely() else d.choice([0.0, 0.5, 0.1]))
+
+
+Difference(
+    "tf.image.resize([[[1.0]]], tf.constant([1, 2], tf.int64))",
+    "ValueError",
+    "[[[1.0], [1.0]]]",
+    "Sizes and `box_indices` may be int64, which is what torch makes.",
+)
+Difference(
+    "tf.image.crop_and_resize(tf.ones([1, 1, 1, 1], tf.bfloat16), [[0, 0, 1, 1]], [0], [1, 1])",
+    "InvalidArgumentError",
+    "[[[[1.0]]]]",
+    "It takes bfloat16, as `resize` does.",
+)
+Difference(
+    gradient("tf.image.crop_and_resize([[[[0.0], [1.0]]]], x, [0], [1, 1], 'nearest')", "[[0, 0, 0, 0.5]]"),
+    "[[0.0, 0.5, 0.0, 0.5]]",
+    "None",
+    "Picking the nearest pixel gives the boxes no gradient. TensorFlow gives the bilinear one.",
+)
+Difference(
+    "tf.compat.v1.image.resize(np.ones((1, 1, 0)), [1, 1])",
+    "[[[]]]",
+    "InvalidArgumentError",
+    "An image without channels is refused at every size, not only at a new one.",
+)

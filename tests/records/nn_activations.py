@@ -5,7 +5,7 @@ import functools
 import torch
 import torch.nn.functional as F
 
-from tests.harness import ALL, FLOATING, INEXACT, REAL, Difference, call, floats, record
+from tests.harness import ALL, COMPLEX, FLOATING, INEXACT, REAL, Difference, call, floats, record
 
 
 def square(n):
@@ -41,7 +41,8 @@ def leaky_relu(d):
 
 @record("nn.gelu", sample=square, torch=F.gelu, ulps=8, fresh=True)
 def gelu(d):
-    return call(features(d, FLOATING, high=4), d.bool())
+    dtype = d.dtype(REAL[2:] if d.rarely() else ("float32", "float16", "bfloat16"))
+    return call(d.operand(dtype=dtype), d.bool())
 
 
 @record("nn.silu", sample=square, torch=F.silu, ulps=8, fresh=True)
@@ -50,6 +51,8 @@ def silu(d):
         return call(features(d, FLOATING, special=True))
     # The gradient for beta sums over every element.
     x = d.tensor(d.shape(max_rank=2), d.dtype(INEXACT), -1, 1)
+    if x.dtype in COMPLEX:
+        return call(x.array, 0.5)
     return call(x, d.choice([2, 0.7, d.tensor([], d.choice([x.dtype, "int32"]), -1, 1)]))
 
 
@@ -75,8 +78,8 @@ def softmax_v1(d):
 def gradient(function, value):
     """Return the code of a row that shows the gradient of `function(x)` at `value`."""
     return (
-        f"x = tf.Variable({value}); t = tf.GradientTape().__enter__(); y = {function}; "
-        "t.__exit__(None, None, None); t.gradient(y, x)"
+        f"x = tf.constant({value}); tape = tf.GradientTape(); tape.__enter__(); tape.watch(x); "
+        f"y = {function}; tape.__exit__(None, None, None); tape.gradient(y, x)"
     )
 
 
@@ -86,4 +89,22 @@ Difference(
     "[0.0]",
     "It is torch's fused kernel, whose error is absolute: the far negative tail is 0, and some of its "
     "builds give NaN for an infinite input.",
+)
+Difference(
+    "(tf.nn.gelu(np.float64(1)) - 0.8413447460685429) < -1e-12",
+    "True",
+    "False",
+    "float64 is exact. TensorFlow rounds the constants of `gelu` to float32.",
+)
+Difference(
+    gradient("tf.nn.relu(x)", "[np.nan]"),
+    "[0.0]",
+    "[1.0]",
+    "At NaN, and for `softsign` at infinity, the gradient of an activation is that of torch's kernel.",
+)
+Difference(
+    gradient("tf.nn.silu(x)", "1j"),
+    "0.477244",
+    "-0.477244",
+    "TensorFlow's `silu` lacks the conjugate that its other complex gradients have.",
 )

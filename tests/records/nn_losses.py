@@ -4,7 +4,21 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from tests.harness import ALL, FLOATING, INDEX, INEXACT, NUMERIC, REAL, Difference, T, call, floats, ints, record
+from tests.harness import (
+    ALL,
+    FLOATING,
+    INDEX,
+    INEXACT,
+    NUMERIC,
+    REAL,
+    Difference,
+    T,
+    call,
+    floats,
+    ints,
+    record,
+)
+from tests.records.nn_activations import gradient
 
 
 def dtype_of(d, names=FLOATING):
@@ -61,7 +75,8 @@ def weighted_cross_entropy_v1(d):
 
 
 def dense(d):
-    logits = d.tensor(d.shape(1, 4), dtype_of(d))
+    shape = d.shape(1, 4)
+    logits = d.tensor(shape if shape.count(0) < 2 else [0, 2], dtype_of(d))
     rank = len(logits.shape)
     axis = d.choice([-1, -1, d.int(0, rank - 1), rank if d.rarely() else -1])
     if axis == -1 and d.rarely():
@@ -153,7 +168,9 @@ def moments_v1(d):
 
 @record(
     "nn.batch_normalization",
-    sample=lambda n: call(floats(n, n), floats(n), floats(n, low=1), floats(n, seed=1), floats(n, seed=2), 1e-3),
+    sample=lambda n: call(
+        floats(n, n), floats(n), floats(n, low=1), floats(n, seed=1), floats(n, seed=2), 1e-3
+    ),
     torch=lambda x, mean, var, offset, scale, eps: F.batch_norm(x, mean, var, scale, offset, eps=eps),
     ulps=16,
 )
@@ -182,7 +199,9 @@ def dropout_arguments(d):
     rate = d.choice([0, 0.25, np.float32(0.5), d.tensor([], x.dtype, 0, 0.5)])
     noise = d.choice([None, None, d.spell_ints(d.broadcastable(x.shape)), [None] * len(x.shape)])
     if d.rarely():
-        rate, noise = d.choice([(1, None), (-0.5, None), ([0.5], None), (d.tensor([1], x.dtype), None), (0.5, [5])])
+        rate, noise = d.choice(
+            [(1, None), (-0.5, None), ([0.5], None), (d.tensor([1], x.dtype), None), (0.5, [5])]
+        )
     return x, rate, noise, d.choice([None, 3])
 
 
@@ -210,4 +229,22 @@ Difference(
     "[0.0]",
     "InvalidArgumentError",
     "On the CPU, a rate outside [0, 1) is refused in a tensor as it is in a number.",
+)
+Difference(
+    "tf.nn.softmax_cross_entropy_with_logits(np.zeros((0, 0)), np.zeros((0, 0)))",
+    "InvalidArgumentError",
+    "[]",
+    "An empty batch may have no classes.",
+)
+Difference(
+    gradient("tf.nn.weighted_cross_entropy_with_logits([1.0], x, 1.0)", "[0.0]"),
+    "[0.0]",
+    "[-0.5]",
+    "The loss is smooth at a logit of 0, and has its true gradient there.",
+)
+Difference(
+    gradient("tf.nn.log_poisson_loss(x, [1.0], True)", "[0.0]"),
+    "[nan]",
+    "[-1.0]",
+    "Stirling's term adds no gradient where it is left out.",
 )

@@ -13,18 +13,95 @@ from torchtf.ops.math.ranking import top_k
 from torchtf.ops.math.statistics import l2_normalize
 from torchtf.ops.math.trigonometry import tanh
 from torchtf.ops.math.v1 import in_top_k
+from torchtf.ops.nn.activations import elu, leaky_relu, relu, relu6, selu, silu, softsign
+from torchtf.ops.nn.activations import log_softmax_v1 as log_softmax
+from torchtf.ops.nn.activations import silu as swish
+from torchtf.ops.nn.activations import softmax_v1 as softmax
+from torchtf.ops.nn.convolution import conv1d_v1 as conv1d
+from torchtf.ops.nn.convolution import conv2d_v1 as conv2d
+from torchtf.ops.nn.convolution import conv3d_v1 as conv3d
+from torchtf.ops.nn.convolution import convolution_v1 as convolution
+from torchtf.ops.nn.cross_entropy import (
+    sigmoid_cross_entropy_with_logits,
+    softmax_cross_entropy_with_logits_v2,
+)
+from torchtf.ops.nn.cross_entropy import (
+    softmax_cross_entropy_with_logits_v1 as softmax_cross_entropy_with_logits,
+)
+from torchtf.ops.nn.cross_entropy import (
+    sparse_softmax_cross_entropy_with_logits_v1 as sparse_softmax_cross_entropy_with_logits,
+)
+from torchtf.ops.nn.cross_entropy import (
+    weighted_cross_entropy_with_logits_v1 as weighted_cross_entropy_with_logits,
+)
+from torchtf.ops.nn.depthwise import depthwise_conv2d_v1 as depthwise_conv2d
+from torchtf.ops.nn.depthwise import separable_conv2d_v1 as separable_conv2d
+from torchtf.ops.nn.dropout import dropout_v1 as dropout
+from torchtf.ops.nn.losses import compute_average_loss, l2_loss, log_poisson_loss
+from torchtf.ops.nn.normalization import batch_normalization, bias_add
+from torchtf.ops.nn.normalization import moments_v1 as moments
+from torchtf.ops.nn.pooling import avg_pool as avg_pool_v2
+from torchtf.ops.nn.pooling import avg_pool1d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d
+from torchtf.ops.nn.pooling import max_pool as max_pool_v2
+from torchtf.ops.nn.pooling_v1 import avg_pool_v1 as avg_pool
+from torchtf.ops.nn.pooling_v1 import avg_pool_v1 as avg_pool2d
+from torchtf.ops.nn.pooling_v1 import max_pool_v1 as max_pool
+from torchtf.ops.nn.pooling_v1 import pool_v1 as pool
+from torchtf.ops.nn.transposed import conv1d_transpose, conv_transpose
+from torchtf.ops.nn.transposed import conv2d_transpose_v1 as conv2d_transpose
+from torchtf.ops.nn.transposed import conv3d_transpose_v1 as conv3d_transpose
 
 __all__ = [
+    "avg_pool",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "avg_pool_v2",
+    "batch_normalization",
+    "bias_add",
+    "compute_average_loss",
+    "conv1d",
+    "conv1d_transpose",
+    "conv2d",
+    "conv2d_transpose",
+    "conv3d",
+    "conv3d_transpose",
+    "conv_transpose",
+    "convolution",
     "depth_to_space",
     "embedding_lookup",
     "in_top_k",
+    "l2_loss",
     "l2_normalize",
+    "leaky_relu",
+    "log_poisson_loss",
+    "log_softmax",
+    "max_pool",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+    "max_pool_v2",
+    "moments",
+    "pool",
+    "relu",
+    "relu6",
+    "selu",
+    "separable_conv2d",
     "sigmoid",
+    "sigmoid_cross_entropy_with_logits",
+    "silu",
+    "softmax",
+    "softmax_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits_v2",
     "softplus",
+    "softsign",
     "space_to_batch",
     "space_to_depth",
+    "sparse_softmax_cross_entropy_with_logits",
+    "swish",
     "tanh",
     "top_k",
+    "weighted_cross_entropy_with_logits",
 ]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import FLOATING, as_dtype_of, as_signed
+from torchtf._core.errors import FailedPreconditionError
 from torchtf._core.export import export
 from torchtf.ops.image.inputs import require_channels
 from torchtf.ops.image.pixel_types import converted, to_pixels
@@ -44,7 +45,7 @@ def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
     tensor([0.5000, 1.0000, 0.5000])
     """
     x = operand("rgb_to_hsv", images, FLOATING, "images")
-    require_channels("rgb_to_hsv", "images", x, 3)
+    require_channels("rgb_to_hsv", "images", x, 3, error=FailedPreconditionError)
     red, green, blue = split_channels(widened(x))
     top, low = extremes(red, green, blue)
     spread, lit = top - low, top > 0
@@ -61,7 +62,7 @@ def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     tensor([0.0000, 0.5000, 0.5000])
     """
     x = operand("hsv_to_rgb", images, FLOATING, "images")
-    require_channels("hsv_to_rgb", "images", x, 3)
+    require_channels("hsv_to_rgb", "images", x, 3, error=FailedPreconditionError)
     hue, saturation, value = split_channels(widened(x.detach()))
     return narrowed(from_hue(hue * 6, (1 - saturation) * value, value), x)
 

@@ -94,7 +94,7 @@ def crop_to_bounding_box(
     top, left, height, width = _box(op, offset_height, offset_width, target_height, target_width)
     if known(top + height > x.shape[-3]) or known(left + width > x.shape[-2]):
         raise InvalidArgumentError(
-            f"{op}: a {height} x {width} box at ({top}, {left}) does not fit an image of shape {tuple(x.shape)}"
+            f"{op}: a {height} x {width} box at ({top}, {left}) leaves an image of shape {tuple(x.shape)}"
         )
     return snapshot(x, x.narrow(-3, top, height).narrow(-2, left, width))
 

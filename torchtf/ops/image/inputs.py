@@ -34,10 +34,17 @@ def to_size(op: str, arg: str, value: Any) -> list[int]:
     return size
 
 
-def require_channels(op: str, arg: str, x: Tensor, channels: int, min_rank: int = 1) -> None:
+def require_channels(
+    op: str,
+    arg: str,
+    x: Tensor,
+    channels: int,
+    min_rank: int = 1,
+    error: type[Exception] = InvalidArgumentError,
+) -> None:
     """Refuse pixels with another number of channels."""
     if x.dim() < min_rank or known(x.shape[-1] != channels):
-        raise InvalidArgumentError(
+        raise error(
             f"{op}: {arg} must have rank {min_rank} or more and a last axis of size {channels}, "
             f"but has shape {tuple(x.shape)}"
         )

@@ -76,7 +76,8 @@ def crop_and_resize(
     owners, x = to_indices(op, "box_indices", box_indices, x)
     if owners.dim() != 1 or not same_shape(boxes.shape, (owners.shape[0], 4)):
         raise InvalidArgumentError(
-            f"{op}: boxes and box_indices must be [n, 4] and [n], not {tuple(boxes.shape)} and {tuple(owners.shape)}"
+            f"{op}: boxes and box_indices must be [n, 4] and [n], "
+            f"not {tuple(boxes.shape)} and {tuple(owners.shape)}"
         )
     if method not in ("bilinear", "nearest"):
         raise InvalidArgumentError(f"{op}: method must be 'bilinear' or 'nearest', not {method!r}")
@@ -129,8 +130,8 @@ def _patches(
 ) -> Tensor:
     op = "extract_patches"
     x = to_tensor(op, "images", images)
-    require_rank(op, "images", x, 4)
     require_named_padding(op, padding)
+    require_rank(op, "images", x, 4)
     if sizes is None:
         raise TypeError(f"{op}: sizes must be given")
     size, stride = per_axis(op, "sizes", sizes, 2, False), per_axis(op, "strides", strides, 2, False)

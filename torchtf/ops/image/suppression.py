@@ -120,7 +120,8 @@ def _suppression(
     boxes, scores = pair(op, boxes, scores, _DTYPES, ("boxes", "scores"))
     if scores.dim() != 1 or not same_shape(boxes.shape, (scores.shape[0], 4)):
         raise InvalidArgumentError(
-            f"{op}: boxes and scores must be [n, 4] and [n], not {tuple(boxes.shape)} and {tuple(scores.shape)}"
+            f"{op}: boxes and scores must be [n, 4] and [n], "
+            f"not {tuple(boxes.shape)} and {tuple(scores.shape)}"
         )
     limit = to_int(op, "max_output_size", max_output_size)
     overlap, sigma = _number(op, "iou_threshold", iou_threshold), _number(op, "soft_nms_sigma", sigma)

@@ -26,6 +26,8 @@ from torchtf.ops.nn.windows import (
 )
 
 DTYPES = {1: FLOATING | {torch.int32}, 2: FLOATING | {torch.int32}, 3: FLOATING}
+# What a stride or a dilation along the batch or the channels raises.
+STEP_ERRORS = {1: UnimplementedError, 2: UnimplementedError, 3: InvalidArgumentError}
 
 
 def count_groups(op: str, channels: int, filters: Tensor) -> int:
@@ -40,17 +42,25 @@ def count_groups(op: str, channels: int, filters: Tensor) -> int:
 
 
 def torch_convolution(
-    x: Tensor, filters: Tensor, windows: Windows, pad: list[int], groups: int, extra: list[int] | None = None
+    x: Tensor,
+    filters: Tensor,
+    first: bool,
+    windows: Windows,
+    pad: list[int],
+    groups: int,
+    extra: list[int] | None = None,
 ) -> Tensor:
     """Call torch on planes and TensorFlow's filters. With `extra`, the output padding, it is transposed."""
     if x.dtype is torch.int32:
         # torch has no integer kernels on most devices. float64 is exact well past int32's range.
-        return torch_convolution(x.double(), filters.double(), windows, pad, groups, extra).long().int()
-    if filters.dim() == 3:
-        filters = filters.unsqueeze(0)
+        return (
+            torch_convolution(x.double(), filters.double(), first, windows, pad, groups, extra).long().int()
+        )
     stride, dilation = windows.stride, windows.dilation
     flat = len(pad) == 2
-    weight = filters.permute(3, 2, 0, 1) if flat else filters.permute(4, 3, 0, 1, 2)
+    # The weight gets the input's layout here: on a bare permutation torch's backward pass can fail.
+    weight = filters.movedim((-1, -2), (0, 1)) if first else filters.movedim(-1, 0)
+    weight = to_planes(weight.clone(memory_format=torch.contiguous_format), first)
     if extra is None:
         return (torch.conv2d if flat else torch.conv3d)(x, weight, None, stride, pad, dilation, groups)
     transposed = torch.conv_transpose2d if flat else torch.conv_transpose3d
@@ -83,7 +93,7 @@ def convolve(
     x, pad = to_planes(x, first), windows.before
     if pad != windows.after:
         x, pad = pad_planes(x, pad, windows.after), [0] * len(pad)
-    return from_planes(torch_convolution(x, filters, windows, pad, groups), n, first)
+    return from_planes(torch_convolution(x, filters, first, windows, pad, groups), n, first)
 
 
 def _convolution(
@@ -100,7 +110,7 @@ def _convolution(
     first = channels_first(op, data_format, n)
     if n != 2:
         require_named_padding(op, padding)
-    error = InvalidArgumentError if n == 3 else UnimplementedError
+    error = STEP_ERRORS[n]
     stride = per_axis(op, "strides", strides, n, first, error)
     return convolve(op, x, w, stride, padding, first, per_axis(op, "dilations", dilations, n, first, error))
 
@@ -183,9 +193,7 @@ def convolution(
     n = spatial_rank(op, "filters", w.dim())
     first = channels_first(op, data_format, n)
     require_named_padding(op, padding)
-    stride = per_axis(
-        op, "strides", strides, n, first, InvalidArgumentError if n == 3 else UnimplementedError
-    )
+    stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
     gap = per_axis(op, "dilations", dilations, n, first)
     require_unstrided(op, stride, gap)
     return convolve(op, x, w, stride, padding, first, gap)
@@ -249,8 +257,9 @@ def conv3d_v1(
     >>> tf.compat.v1.nn.conv3d(torch.ones(1, 2, 2, 2, 1), torch.ones(2, 2, 2, 1, 1), [1] * 5, "VALID")
     tensor([[[[[8.]]]]])
     """
-    filters = either("conv3d", filters=filters, filter=filter)
-    return _convolution("conv3d", 3, input, filters, strides, padding, data_format, dilations)
+    x, w = to_tensors("conv3d", input=input, filters=either("conv3d", filters=filters, filter=filter))
+    require_rank("conv3d", "input", x, 5)
+    return _convolution("conv3d", 3, x, w, strides, padding, data_format, dilations)
 
 
 @export("compat.v1.nn.convolution")

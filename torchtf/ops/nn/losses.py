@@ -13,6 +13,7 @@ from torchtf._core.shapes import IntLike, to_int
 from torchtf._core.tracing import known
 from torchtf.ops.math.arithmetic import multiply
 from torchtf.ops.math.casts import cast
+from torchtf.ops.math.division import as_quotient
 from torchtf.ops.math.no_nan import divide_no_nan
 from torchtf.ops.math.operands import narrowed, operand, pair, widened
 from torchtf.ops.math.reductions import reduce_sum
@@ -96,4 +97,5 @@ def compute_average_loss(
     if losses.dtype in FLOATING and known(size > 0):
         return narrowed(widened(losses).sum() / size, losses)
     total = reduce_sum(losses)
-    return divide_no_nan(total, torch.full((), size, device=total.device).to(total.dtype))
+    count = torch.full((), size, device=total.device).to(total.dtype)
+    return divide_no_nan(as_quotient(total), as_quotient(count))

@@ -9,7 +9,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_shape
 from torchtf._core.tracing import known
-from torchtf.ops.nn.convolution import DTYPES, count_groups, torch_convolution
+from torchtf.ops.nn.convolution import DTYPES, STEP_ERRORS, count_groups, torch_convolution
 from torchtf.ops.nn.windows import (
     Padding,
     channels_first,
@@ -47,8 +47,8 @@ def _transposed(
     if n != 2:
         require_named_padding(op, padding)
     first = channels_first(op, data_format, n)
-    stride = per_axis(op, "strides", strides, n, first, InvalidArgumentError)
-    gap = per_axis(op, "dilations", dilations, n, first, InvalidArgumentError)
+    stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
+    gap = per_axis(op, "dilations", dilations, n, first, STEP_ERRORS[n])
     groups = count_groups(op, shape[1 if first else -1], w)
     windows = place_windows(op, shape, list(w.shape[:n]), stride, gap, padding, first)
     planes = to_planes(x, first)
@@ -67,7 +67,7 @@ def _transposed(
         pad.append(min(before, after))
         extra.append(length + before + after - (size - 1) * dilation - 1 - (count - 1) * step)
         start.append(before - pad[-1])
-    y = torch_convolution(planes, w, windows, pad, groups, extra)
+    y = torch_convolution(planes, w, first, windows, pad, groups, extra)
     return from_planes(crop_planes(y, start, lengths), n, first)
 
 
