@@ -118,7 +118,7 @@ def convert_image_dtype(d):
     x = pixels(d, d.shape(), ALL if d.rarely() else REAL, *((-1, 2) if saturate else (0, 0.9)))
     if x.dtype in INTEGER and d.bool():
         x = d.tensor(x.shape, x.dtype, -100, 100, special=True)
-    if saturate and x.dtype in FLOATING and dtype in ("int64", "uint64"):
+    if saturate and dtype in ("int64", "uint64"):
         dtype = "int32"  # See the row for saturate_cast.
     if x.dtype == "float16" and dtype in INTEGER and np.iinfo(dtype).bits > 8:
         dtype = "uint8"
@@ -142,7 +142,8 @@ def rgb_to_hsv(d):
 @record("image.rgb_to_hsv:values", ulps=4, gradient=False)
 @image_record("image.hsv_to_rgb", sample=sample_with(), ulps=8)
 def hsv(d):
-    return call(hsv_pixels(d, d.choice([0, -0.5]), 1))
+    x = hsv_pixels(d, d.choice([0, -0.5]), 1)
+    return call(x.array if x.dtype in REAL and d.rarely() else x)
 
 
 @image_record(
@@ -242,7 +243,7 @@ def random_crop(d):
 
 
 Difference(
-    "tf.image.grayscale_to_rgb(np.uint16([[7]]))",
+    "tf.image.grayscale_to_rgb(tf.constant([[7]], tf.uint16))",
     "UnimplementedError",
     "[[7, 7, 7]]",
     "It takes every dtype.",

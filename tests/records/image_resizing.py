@@ -207,3 +207,9 @@ Difference(
     "InvalidArgumentError",
     "An image without channels is refused at every size, not only at a new one.",
 )
+Difference(
+    "tf.image.non_max_suppression([[0, 0, 1, 1]], [1.0], 1, iou_threshold=1)",
+    "InvalidArgumentError",
+    "[0]",
+    "A threshold may have any real dtype.",
+)

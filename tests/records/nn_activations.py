@@ -48,7 +48,7 @@ def gelu(d):
 @record("nn.silu", sample=square, torch=F.silu, ulps=8, fresh=True)
 def silu(d):
     if d.bool():
-        return call(features(d, FLOATING, special=True))
+        return call(d.operand(dtype=d.dtype(REAL if d.rarely() else FLOATING), special=True))
     # The gradient for beta sums over every element.
     x = d.tensor(d.shape(max_rank=2), d.dtype(INEXACT), -1, 1)
     if x.dtype in COMPLEX:
@@ -84,9 +84,9 @@ def gradient(function, value):
 
 
 Difference(
-    "abs(tf.nn.gelu([-10.0]))",
-    "[7.61986e-23]",
-    "[0.0]",
+    "tf.nn.gelu([-10.0]) < 0",
+    "[True]",
+    "[False]",
     "It is torch's fused kernel, whose error is absolute: the far negative tail is 0, and some of its "
     "builds give NaN for an infinite input.",
 )

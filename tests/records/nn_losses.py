@@ -248,3 +248,9 @@ Difference(
     "[-1.0]",
     "Stirling's term adds no gradient where it is left out.",
 )
+Difference(
+    "tf.nn.sigmoid_cross_entropy_with_logits([1], [0.0])",
+    "InvalidArgumentError",
+    "[0.693147]",
+    "Literal or numpy labels take the dtype of the logits, as they do beside a tensor in other ops.",
+)

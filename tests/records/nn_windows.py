@@ -106,7 +106,9 @@ def convolution_arguments(d, n, general=False):
         "dilations": per_axis(d, dilations, full=n == 3 and not general) if max(dilations) > 1 else None,
     }
     untracked_if_empty(arguments, x, window, strides, dilations)
-    filters = [data(d, [1] * n + [5, 1], dtype), data(d, [1] * n + [inputs, 1], "int8")]
+    filters = [data(d, [1] * n + [5, 1], dtype)]
+    if isinstance(arguments["input"], T):
+        filters.append(data(d, [1] * n + [inputs, 1], "int8"))
     return spoiled(d, arguments, filters=filters, **window_faults(n))
 
 
@@ -391,7 +393,8 @@ Difference(
     "tf.nn.conv3d(np.ones((1, 1, 1, 1, 1)), np.ones((1, 1, 1, 1, 1)), 1, 'SAME')",
     "TypeError",
     "[[[[[1.0]]]]]",
-    "Every window op takes strides as one int, one for each spatial axis, or one for each axis.",
+    "Every window op takes strides as one int, one for each spatial axis, or one for each axis. "
+    "`convolution` takes explicit padding with or without dilations.",
 )
 Difference(
     "tf.nn.avg_pool(np.ones((1, 1, 1, 2)), 1, [1, 1, 1, 2], 'VALID')",

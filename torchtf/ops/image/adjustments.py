@@ -15,7 +15,7 @@ from torchtf._core.tracing import readable
 from torchtf.ops.image.colour_spaces import extremes, from_hue, sixths_of_hue, split_channels
 from torchtf.ops.image.inputs import require_channels, to_image
 from torchtf.ops.image.pixel_types import converted, to_pixels
-from torchtf.ops.math.arithmetic import add
+from torchtf.ops.math.arithmetic import add, multiply
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.operands import operand
 from torchtf.ops.math.statistics import reduce_variance
@@ -76,16 +76,17 @@ def adjust_contrast(images: TensorLike, contrast_factor: TensorLike) -> Tensor:
 
 @export("image.adjust_gamma")
 def adjust_gamma(image: TensorLike, gamma: TensorLike = 1, gain: TensorLike = 1) -> Tensor:
-    """Return `gain * image ** gamma`, for scalars `gain` and `gamma >= 0`. Integers saturate.
+    """Return `gain * image ** gamma`, for a scalar `gamma >= 0`. Integers saturate.
 
     >>> tf.image.adjust_gamma([0.25], 0.5)
     tensor([0.5000])
     """
     op = "adjust_gamma"
     x = to_pixels(op, "image", image)
-    gamma, gain = _scalar(op, "gamma", gamma, x), _scalar(op, "gain", gain, x)
+    gamma = _scalar(op, "gamma", gamma, x)
     _require_within(op, "gamma", gamma, 0, math.inf)
-    return converted(converted(x, torch.float32) ** gamma * gain, x.dtype, True)
+    floats = (x if x.dtype is torch.float16 else converted(x, torch.float32)) ** gamma
+    return converted(floats if type(gain) is int and gain == 1 else multiply(floats, gain), x.dtype, True)
 
 
 def _rgb(op: str, image: TensorLike) -> tuple[Tensor, tuple[Tensor, ...]]:

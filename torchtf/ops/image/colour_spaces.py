@@ -37,6 +37,12 @@ def from_hue(sixths: Tensor, low: Tensor, top: Tensor) -> Tensor:
     return torch.stack([torch.lerp(low, top, ramp.clamp(0, 1)) for ramp in ramps], -1)
 
 
+def _triples(op: str, images: TensorLike) -> Tensor:
+    x = images if isinstance(images, Tensor) else to_tensor(op, "images", images, torch.float32)
+    require_channels(op, "images", operand(op, x, FLOATING, "images"), 3, error=FailedPreconditionError)
+    return x
+
+
 @export("image.rgb_to_hsv")
 def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
     """Convert `[..., 3]` floats in `[0, 1]` to hue, saturation and value, each in `[0, 1]`.
@@ -44,8 +50,7 @@ def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.image.rgb_to_hsv([0.0, 0.5, 0.5])
     tensor([0.5000, 1.0000, 0.5000])
     """
-    x = operand("rgb_to_hsv", images, FLOATING, "images")
-    require_channels("rgb_to_hsv", "images", x, 3, error=FailedPreconditionError)
+    x = _triples("rgb_to_hsv", images)
     red, green, blue = split_channels(widened(x))
     top, low = extremes(red, green, blue)
     spread, lit = top - low, top > 0
@@ -61,8 +66,7 @@ def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.image.hsv_to_rgb([0.5, 1.0, 0.5])
     tensor([0.0000, 0.5000, 0.5000])
     """
-    x = operand("hsv_to_rgb", images, FLOATING, "images")
-    require_channels("hsv_to_rgb", "images", x, 3, error=FailedPreconditionError)
+    x = _triples("hsv_to_rgb", images)
     hue, saturation, value = split_channels(widened(x.detach()))
     return narrowed(from_hue(hue * 6, (1 - saturation) * value, value), x)
 

@@ -11,6 +11,10 @@ from torchtf.ops.math.casts import saturate_cast
 from torchtf.ops.math.division import floordiv
 
 
+class PixelTypeError(AttributeError, TypeError):
+    """A dtype that cannot hold pixels, for which TensorFlow raises `AttributeError`."""
+
+
 def _factor(value: float, dtype: torch.dtype) -> float | Tensor:
     # torch multiplies half types by a number in float32, but TensorFlow rounds the number first.
     return torch.tensor(value, dtype=dtype, device="cpu") if dtype in HALF else value
@@ -32,7 +36,7 @@ def converted(x: Tensor, dtype: torch.dtype, saturate: bool = False) -> Tensor:
 def to_pixels(op: str, arg: str, value: TensorLike) -> Tensor:
     """Convert an image of a real dtype."""
     x = to_tensor(op, arg, value)
-    require_dtype(op, arg, x.dtype, REAL, AttributeError)
+    require_dtype(op, arg, x.dtype, REAL, PixelTypeError)
     return x
 
 
@@ -49,5 +53,5 @@ def convert_image_dtype(
     """
     op = "convert_image_dtype"
     x, dtype = to_pixels(op, "image", image), to_dtype(op, "dtype", dtype)
-    require_dtype(op, "dtype", dtype, REAL, AttributeError)
+    require_dtype(op, "dtype", dtype, REAL, PixelTypeError)
     return snapshot(x, x) if x.dtype is dtype else converted(x, dtype, saturate)

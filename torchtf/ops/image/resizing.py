@@ -1,7 +1,5 @@
 """Resizing images."""
 
-import operator
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,6 +13,7 @@ from torchtf.ops.image.blending import blend_axis
 from torchtf.ops.image.inputs import RESIZABLE, to_image, to_size
 from torchtf.ops.image.taps import CORNER, HALF_PIXEL, taps
 from torchtf.ops.nn.activations import round_to_float32
+from torchtf.ops.nn.windows import fixed
 
 
 @export("image.ResizeMethod")
@@ -65,7 +64,7 @@ def target_size(op: str, x: Tensor, size: IntsLike, preserve_aspect_ratio: bool)
     bounds = to_size(op, "size", size)
     if not preserve_aspect_ratio:
         return bounds
-    height, width, *bounds = [operator.index(each) for each in (*x.shape[-3:-1], *bounds)]
+    height, width, *bounds = fixed([*x.shape[-3:-1], *bounds])
     scale = round_to_float32(min(bounds[0] / height, bounds[1] / width))
     return to_size(op, "the scaled size", [round(round_to_float32(scale * each)) for each in (height, width)])
 

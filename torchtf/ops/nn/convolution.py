@@ -9,10 +9,13 @@ from torchtf._core.dtypes import FLOATING, require_dtype
 from torchtf._core.errors import InvalidArgumentError, UnimplementedError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
+from torchtf._core.tracing import known
 from torchtf.ops.nn.windows import (
     Padding,
     Windows,
     channels_first,
+    crop_planes,
+    fixed,
     from_planes,
     is_empty,
     pad_planes,
@@ -39,6 +42,23 @@ def count_groups(op: str, channels: int, filters: Tensor) -> int:
             "they must be [*window, channels / groups, a multiple of groups]"
         )
     return channels // inputs
+
+
+def is_cramped(windows: Windows) -> bool:
+    """Whether an axis has one window and a stride, or is padded and shorter than the window.
+
+    There torch's oneDNN kernels can give wrong values, so such a call is put in a form with neither.
+    """
+    for step, before, after, count in zip(windows.stride, *windows[3:], strict=True):
+        if (step > 1 and known(count == 1)) or known((count - 1) * step < before + after):
+            return True
+    return False
+
+
+def without_idle_strides(windows: Windows) -> Windows:
+    """Set the stride to 1 along each axis that has one window."""
+    axes = zip(windows.stride, windows.count, strict=True)
+    return windows._replace(stride=[1 if known(count == 1) else step for step, count in axes])
 
 
 def torch_convolution(
@@ -86,13 +106,17 @@ def convolve(
     require_dtype(op, "input", x.dtype, DTYPES[n])
     shape = x.shape
     groups = count_groups(op, shape[1 if first else -1], filters)
-    *size, _, outputs = filters.shape
+    *size, _, outputs = fixed(filters.shape)
     windows = place_windows(op, shape, size, stride, gap, padding, first)
     if is_empty([*shape[1:], *windows.count, outputs]):
         return from_planes(x.new_zeros([shape[0], outputs, *windows.count]), n, first)
     x, pad = to_planes(x, first), windows.before
-    if pad != windows.after:
+    cramped = is_cramped(windows)
+    if cramped or pad != windows.after:
         x, pad = pad_planes(x, pad, windows.after), [0] * len(pad)
+    if cramped:
+        windows = without_idle_strides(windows)
+        x = crop_planes(x, pad, windows.covered())
     return from_planes(torch_convolution(x, filters, first, windows, pad, groups), n, first)
 
 
@@ -178,7 +202,7 @@ def convolution(
     input: TensorLike,
     filters: TensorLike,
     strides: IntsLike | None = None,
-    padding: str = "VALID",
+    padding: Padding = "VALID",
     data_format: str | None = None,
     dilations: IntsLike | None = None,
     name: str | None = None,
@@ -192,7 +216,6 @@ def convolution(
     x, w = to_tensors(op, input=input, filters=filters)
     n = spatial_rank(op, "filters", w.dim())
     first = channels_first(op, data_format, n)
-    require_named_padding(op, padding)
     stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
     gap = per_axis(op, "dilations", dilations, n, first)
     require_unstrided(op, stride, gap)
@@ -266,7 +289,7 @@ def conv3d_v1(
 def convolution_v1(
     input: TensorLike,
     filter: TensorLike | None,
-    padding: str,
+    padding: Padding,
     strides: IntsLike | None = None,
     dilation_rate: IntsLike | None = None,
     name: str | None = None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -39,7 +40,9 @@ def _pool(
     data_format: str | None,
     dilation: list[int] | None = None,
 ) -> Tensor:
-    x = to_tensor(op, "input", input)
+    # TensorFlow's 2-d max pooling reads a numpy array of any dtype as float32.
+    as_float = maximum and dilation is None and isinstance(input, np.ndarray) and input.ndim == 4
+    x = to_tensor(op, "input", input, torch.float32 if as_float else None)
     n = n or spatial_rank(op, "input", x.dim())
     require_rank(op, "input", x, n + 2)
     first = channels_first(op, data_format, n)

@@ -9,13 +9,23 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_shape
 from torchtf._core.tracing import known
-from torchtf.ops.nn.convolution import DTYPES, STEP_ERRORS, count_groups, torch_convolution
+from torchtf.ops.nn.convolution import (
+    DTYPES,
+    STEP_ERRORS,
+    count_groups,
+    is_cramped,
+    torch_convolution,
+    without_idle_strides,
+)
 from torchtf.ops.nn.windows import (
     Padding,
+    Windows,
     channels_first,
     crop_planes,
+    fixed,
     from_planes,
     is_empty,
+    pad_planes,
     per_axis,
     place_windows,
     require_named_padding,
@@ -23,6 +33,21 @@ from torchtf.ops.nn.windows import (
     spatial_rank,
     to_planes,
 )
+
+
+def _spread(x: Tensor, w: Tensor, first: bool, windows: Windows, groups: int, lengths: list[int]) -> Tensor:
+    """Add each window's share to planes of the sizes `lengths`."""
+    axes = list(zip(lengths, windows.before, windows.after, windows.covered(), strict=True))
+    unreached = fixed([length + before + after - covered for length, before, after, covered in axes])
+    if is_cramped(windows):
+        pad = [0] * len(axes)
+        y = torch_convolution(x, w, first, without_idle_strides(windows), pad, groups, pad)
+        y = pad_planes(y, pad, unreached)
+    else:
+        # torch trims both ends alike, so the rest of an uneven padding is cropped afterwards.
+        pad = fixed([min(before, after) for _, before, after, _ in axes])
+        y = torch_convolution(x, w, first, windows, pad, groups, unreached)
+    return crop_planes(y, [before - done for before, done in zip(windows.before, pad, strict=True)], lengths)
 
 
 def _transposed(
@@ -50,7 +75,7 @@ def _transposed(
     stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
     gap = per_axis(op, "dilations", dilations, n, first, STEP_ERRORS[n])
     groups = count_groups(op, shape[1 if first else -1], w)
-    windows = place_windows(op, shape, list(w.shape[:n]), stride, gap, padding, first)
+    windows = place_windows(op, shape, fixed(w.shape[:n]), stride, gap, padding, first)
     planes = to_planes(x, first)
     expected = [shape[0], w.shape[-1], *windows.count]
     if any([known(a != b) for a, b in zip(planes.shape, expected, strict=True)]):  # noqa: C419
@@ -60,15 +85,9 @@ def _transposed(
         )
     if is_empty([*shape[1:], *expected[1:]]):
         return x.new_zeros(shape)
+    windows = windows._replace(count=list(planes.shape[2:]))
     lengths = ([1] if n == 1 else []) + (shape[2:] if first else shape[1:-1])
-    # torch trims both ends alike, so the rest of an uneven padding is cropped afterwards.
-    pad, extra, start = [], [], []
-    for length, size, step, dilation, before, after, count in zip(lengths, *windows, strict=True):
-        pad.append(min(before, after))
-        extra.append(length + before + after - (size - 1) * dilation - 1 - (count - 1) * step)
-        start.append(before - pad[-1])
-    y = torch_convolution(planes, w, first, windows, pad, groups, extra)
-    return from_planes(crop_planes(y, start, lengths), n, first)
+    return from_planes(_spread(planes, w, first, windows, groups, lengths), n, first)
 
 
 @export("nn.conv1d_transpose")

@@ -1,5 +1,6 @@
 """Where a sliding window goes: TensorFlow's data formats, strides and padding, in torch's terms."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -7,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError, UnimplementedError
-from torchtf._core.shapes import to_ints
+from torchtf._core.shapes import to_ints, to_pairs
 from torchtf._core.tracing import known
 
 Padding: TypeAlias = str | Sequence[Sequence[int]]
@@ -28,6 +29,11 @@ class Windows(NamedTuple):
     before: list[int]
     after: list[int]
     count: list[int]  # type: ignore[assignment]
+
+    def covered(self) -> list[int]:
+        """Return the distance from the start of the first window to the end of the last."""
+        axes = zip(self.size, self.stride, self.dilation, self.count, strict=True)
+        return [(count - 1) * step + (size - 1) * gap + 1 for size, step, gap, count in axes]
 
 
 def channels_first(op: str, data_format: str | None, n: int) -> bool:
@@ -52,15 +58,20 @@ def spatial_rank(op: str, arg: str, rank: int) -> int:
     return rank - 2
 
 
+def fixed(sizes: Sequence[int]) -> list[int]:
+    """Return sizes as constants. With a symbolic window or stride, compiling can take minutes."""
+    return [operator.index(size) for size in sizes]
+
+
 def per_axis(
     op: str, arg: str, value: Any, n: int, first: bool, error: type[Exception] = UnimplementedError
 ) -> list[int]:
     """Return `n` positive ints from 1, `n` or `n + 2`. `error` is for a batch or channel entry but 1."""
     if value is None:
         return [1] * n
-    values = to_ints(op, arg, value)
+    values = fixed(to_ints(op, arg, value))
     for each in values:
-        if known(each < 1):
+        if each < 1:
             raise InvalidArgumentError(f"{op}: {arg} must be positive, not {values}")
     if len(values) == n + 2:
         if values[0] != 1 or values[1 if first else -1] != 1:
@@ -75,18 +86,18 @@ def per_axis(
 
 def require_named_padding(op: str, padding: Any) -> None:
     """Refuse explicit padding, for an op that has none."""
-    if not isinstance(padding, str):
+    if padding not in ("SAME", "VALID"):
         raise ArgumentTypeError(f"{op}: padding must be 'SAME' or 'VALID', not {padding!r}")
 
 
 def _explicit(op: str, padding: Any, n: int, first: bool) -> list[list[int]]:
     if not isinstance(padding, (list, tuple)):
         raise ArgumentTypeError(f"{op}: padding must be 'SAME', 'VALID' or a list of pairs, not {padding!r}")
-    pairs = [to_ints(op, "padding", pair) for pair in padding]
-    if [len(pair) for pair in pairs] != [2] * (n + 2) or min([min(pair) for pair in pairs]) < 0:
-        raise InvalidArgumentError(f"{op}: padding must be {n + 2} pairs of sizes, not {padding}")
+    pairs = to_pairs(op, "padding", padding, n + 2)
+    if min([min(pair) for pair in pairs]) < 0:
+        raise ArgumentTypeError(f"{op}: padding must not be negative, but is {padding}")
     if pairs[0] != [0, 0] or pairs[1 if first else -1] != [0, 0]:
-        raise InvalidArgumentError(f"{op}: padding must be 0 along the batch and the channels, not {padding}")
+        raise ArgumentTypeError(f"{op}: padding must be 0 along the batch and the channels, not {padding}")
     return pairs[2:] if first else pairs[1:-1]
 
 
