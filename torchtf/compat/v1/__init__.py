@@ -100,6 +100,8 @@ from torchtf.ops.constants import newaxis
 from torchtf.ops.filling import fill, ones, zeros
 from torchtf.ops.filling import ones_like_v1 as ones_like
 from torchtf.ops.filling import zeros_like_v1 as zeros_like
+from torchtf.ops.image.augmentation import random_crop
+from torchtf.ops.image.regions import extract_image_patches
 from torchtf.ops.linalg.decompositions import cholesky, qr, svd
 from torchtf.ops.linalg.decompositions import eigh as self_adjoint_eig
 from torchtf.ops.linalg.decompositions import eigvalsh as self_adjoint_eigvals

@@ -131,10 +131,10 @@ def _patches(
     op = "extract_patches"
     x = to_tensor(op, "images", images)
     require_named_padding(op, padding)
-    require_rank(op, "images", x, 4)
     if sizes is None:
         raise TypeError(f"{op}: sizes must be given")
     size, stride = per_axis(op, "sizes", sizes, 2, False), per_axis(op, "strides", strides, 2, False)
+    require_rank(op, "images", x, 4)
     windows = place_windows(op, x.shape, size, stride, per_axis(op, "rates", rates, 2, False), padding, False)
     shape = checked_shape(op, "the result", [x.shape[0], *windows.count, size[0] * size[1] * x.shape[3]])
     if is_empty(shape[1:]):

@@ -1,5 +1,7 @@
 """TensorFlow 1's resizing, which by default puts pixel 0 of both images at the same point."""
 
+import operator
+
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot
@@ -43,12 +45,13 @@ def resize_v1(
     """
     op = "resize"
     x = to_image(op, "images", images)
-    if method not in (0, 1, 2, 3, *_METHODS):
+    if not isinstance(method, str) and 0 <= method < len(_METHODS):
+        method = _METHODS[operator.index(method)]
+    if not isinstance(method, str) or method not in _METHODS:
         raise ValueError(f"{op}: method must be 0 to 3 or one of {', '.join(_METHODS)}, not {method!r}")
     target = target_size(op, x, size, preserve_aspect_ratio)
     if all([known(old == new) for old, new in zip(x.shape[-3:-1], target, strict=True)]):  # noqa: C419
         return snapshot(x, x)
-    method = method if isinstance(method, str) else _METHODS[method]
     return resized(op, x, target, method, ALIGNED if align_corners else CORNER)
 
 

@@ -104,7 +104,7 @@ def _dense(labels: TensorLike | None, logits: TensorLike | None, axis: IntLike |
 def _rows_in_step(op: str, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """Match labels to logits row by row, whatever their outer shapes. One row, or one class, is repeated."""
     rows, classes = math.prod(y.shape[:-1]), y.shape[-1:]
-    if not classes or rows not in (1, math.prod(x.shape[:-1])) or 1 != classes[0] != x.shape[-1] != 1:
+    if not classes or 1 != rows != math.prod(x.shape[:-1]) or 1 != classes[0] != x.shape[-1] != 1:
         raise InvalidArgumentError(
             f"{op}: labels must have the shape of logits, {tuple(x.shape)}, not {tuple(y.shape)}"
         )

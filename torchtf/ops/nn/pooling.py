@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import FLOATING, REAL, require_dtype
-from torchtf._core.errors import InvalidArgumentError, UnimplementedError
+from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError, UnimplementedError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_ints
 from torchtf.ops.nn.window_reductions import window_maxima, window_means
@@ -47,7 +47,7 @@ def _pool(
     require_rank(op, "input", x, n + 2)
     first = channels_first(op, data_format, n)
     general = maximum and n < 3
-    require_dtype(op, "input", x.dtype, _ORDERED if general else FLOATING)
+    require_dtype(op, "input", x.dtype, _ORDERED if general else FLOATING, ArgumentTypeError)
     sizes = to_ints(op, "ksize", ksize)
     if not general:
         require_named_padding(op, padding)

@@ -64,13 +64,13 @@ def _transposed(
     x, w = to_tensors(op, input=input, filters=filters)
     shape = to_shape(op, "output_shape", output_shape)
     n = n or spatial_rank(op, "output_shape", len(shape))
+    if n != 2:
+        require_named_padding(op, padding)
     if len(shape) != n + 2:
         raise InvalidArgumentError(f"{op}: output_shape must have {n + 2} entries, not {shape}")
     require_rank(op, "input", x, n + 2)
     require_rank(op, "filters", w, n + 2)
     require_dtype(op, "input", x.dtype, DTYPES[n])
-    if n != 2:
-        require_named_padding(op, padding)
     first = channels_first(op, data_format, n)
     stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
     gap = per_axis(op, "dilations", dilations, n, first, STEP_ERRORS[n])

@@ -91,8 +91,8 @@ def require_named_padding(op: str, padding: Any) -> None:
 
 
 def _explicit(op: str, padding: Any, n: int, first: bool) -> list[list[int]]:
-    if not isinstance(padding, (list, tuple)):
-        raise ArgumentTypeError(f"{op}: padding must be 'SAME', 'VALID' or a list of pairs, not {padding!r}")
+    if not isinstance(padding, (list, tuple)) or len(padding) != n + 2:
+        raise ArgumentTypeError(f"{op}: padding must be 'SAME', 'VALID' or {n + 2} pairs, not {padding!r}")
     pairs = to_pairs(op, "padding", padding, n + 2)
     if min([min(pair) for pair in pairs]) < 0:
         raise ArgumentTypeError(f"{op}: padding must not be negative, but is {padding}")
