@@ -132,3 +132,18 @@ VARIANTS = [
 
 def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
+
+
+class Holder(metrics.Mean):
+    """The variance, from a metric that this one holds."""
+
+    def __init__(self):
+        super().__init__()
+        self.squares = metrics.Mean()
+
+    def update_state(self, values, sample_weight=None):
+        self.squares.update_state(torch.as_tensor(values) ** 2)
+        super().update_state(values, sample_weight)
+
+    def result(self):
+        return self.squares.result() - super().result() ** 2

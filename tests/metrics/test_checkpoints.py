@@ -53,7 +53,7 @@ def test_a_state_dict_is_empty_unless_persistent_and_is_a_snapshot():
     saved, other = metric.state_dict(), metrics.Mean()
     other.load_state_dict(saved)
     metric.update(1.0), other.update(1.0)
-    assert saved == {"total": 3, "count": 1}
+    assert saved.pop("share").tolist() == [0, 1] and saved == {"total": 3, "count": 1}
     assert {tensor.dtype for tensor in saved.values()} == {torch.float64}
 
 
@@ -95,7 +95,7 @@ def test_options_survive_a_pickle():
     loaded = pickle.loads(pickle.dumps(metric.eval()))
     assert loaded.get_config() == {"name": "tokens", "dtype": "int64"}
     assert (loaded.sync_on_compute, loaded._to_sync, loaded.dist_sync_on_step) == (False, False, True)
-    assert list(loaded.state_dict()) == ["total", "count"] and not loaded.training
+    assert list(loaded.state_dict()) == ["total", "count", "share"] and not loaded.training
 
 
 def test_a_pickle_holds_only_what_the_manual_lists():

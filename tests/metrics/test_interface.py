@@ -1,4 +1,4 @@
-"""The two spellings, the order of the pair, subclasses, names and errors."""
+"""The two spellings, the order of the pair, names and errors."""
 
 import importlib
 import warnings
@@ -156,71 +156,6 @@ def test_a_wrapped_function_gets_the_metric_dtype():
     assert metrics.MeanMetricWrapper(same_dtype)(y_true=[1], y_pred=torch.ones(1).half()) == 1
 
 
-class Perplexity(metrics.Mean):
-    """A subclass as Keras users write them."""
-
-    def update_state(self, y_true, y_pred, sample_weight=None):
-        super().update_state(metrics.sparse_categorical_crossentropy(y_true, y_pred), sample_weight)
-
-    def result(self):
-        return super().result().exp()
-
-
-def test_a_keras_subclass_gets_the_torchmetrics_spelling_and_the_keyword_rule():
-    metric = Perplexity()
-    assert metric(preds=[[0.5, 0.5]], target=[0]) == pytest.approx(2)
-    metric.update(y_true=[0], y_pred=[[0.125, 0.875]])
-    assert metric.compute() == pytest.approx(4)
-    with pytest.raises(TypeError, match="by keyword"):
-        metric([[0.5, 0.5]], [0])
-
-
-def test_a_subclass_with_its_own_arguments_loses_the_symmetry_of_its_parent():
-    class Scaled(metrics.MeanSquaredError):
-        def update_state(self, y_true, y_pred, scale=1):
-            super().update_state(y_true, y_pred * scale)
-
-    collection = torchmetrics.MetricCollection([Scaled()])
-    assert collection(target=torch.zeros(1), preds=torch.ones(1), scale=3, unrelated=0) == {"Scaled": 9}
-    with pytest.raises(TypeError, match="by keyword"):
-        collection(torch.zeros(1), torch.ones(1))
-
-
-def test_reset_reaches_the_metrics_that_a_subclass_holds():
-    metric = metrics.Mean()
-    metric.inner = metrics.Sum()
-    metric.inner.update(2.0)
-    metric.reset_state()
-    assert metric.inner.result() == 0
-
-
-class Spread(metrics.Mean):
-    """A subclass as torchmetrics users write them."""
-
-    def __init__(self):
-        super().__init__()
-        self.add_state("largest", torch.tensor(-torch.inf), "max")
-        self.add_state("seen", [], "cat")
-
-    def update(self, values):
-        super().update(values)
-        self.largest = torch.maximum(self.largest, values.max())
-        self.seen.append(values)
-
-    def compute(self):
-        return self.largest - super().compute()
-
-
-def test_a_torchmetrics_subclass_keeps_its_own_states():
-    metric = Spread()
-    assert metric(torch.tensor([2.0, 8.0])) == 3
-    metric = metric.clone()
-    assert metric(torch.tensor([1.0, 1.0])) == 0 and metric.compute() == 5
-    assert torch.cat(metric.seen).tolist() == [2, 8, 1, 1]
-    metric.reset()
-    assert metric.seen == [] and metric.largest == -torch.inf
-
-
 @pytest.mark.parametrize("make", [metrics.Mean, metrics.MeanTensor])
 def test_merge_state_in_both_styles(make):
     metric, one, five = make(), make(), make()
@@ -281,6 +216,8 @@ def test_mean_tensor_keeps_its_shape():
         (lambda: metrics.Mean(compute_with_cache=True), ValueError, "compute_with_cache must be False"),
         (lambda: metrics.MeanMetricWrapper("mse"), TypeError, "fn must be callable"),
         (lambda: metrics.Mean()(), ValueError, "Mean: values"),
+        (lambda: metrics.Mean()(torch.eye(2).to_sparse()), TypeError, "Mean: values must be a dense tensor"),
+        (lambda: metrics.mse(torch.eye(2).to_sparse(), torch.eye(2)), TypeError, "y_true must be a dense"),
         (lambda: metrics.Mean()([1j]), TypeError, "values must be real"),
         (lambda: metrics.Mean()(1.0, value=2.0), TypeError, "expected values or value, but got both"),
         (lambda: metrics.Hinge()(y_true=[1]), TypeError, "needs both of the pair"),

@@ -91,6 +91,19 @@ def test_tensors_of_different_shapes_raise_on_every_process(found):
         assert "[(), (2,), (2, 2)]" in message and shape == (2,) * rank
 
 
+def test_a_loaded_state_counts_once_and_missing_shares_are_reported(found):
+    for rank, loaded in enumerate(found["loading"]):
+        assert loaded == {"own": (6, 0), "whole": (6, 0), "first": (1, rank > 0)}
+
+
+def test_a_lightning_checkpoint_resumes_the_epoch_of_all_processes(found):
+    assert found["lightning_resumes"] == [[2 * 6, 5 * 6]] * 3
+
+
+def test_the_call_stays_local_in_the_metrics_that_a_subclass_holds(found):
+    assert found["holder"] == [1] * 3
+
+
 def test_the_torchrun_example():
     options = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     printed = run_module(

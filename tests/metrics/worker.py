@@ -2,16 +2,19 @@
 
 import datetime
 import importlib
+import os
 import pickle
 import sys
+import warnings
 from pathlib import Path
 
+import lightning
 import numpy as np
 import torch
 import torch.distributed as dist
 import torchmetrics
 
-from tests.metrics.cases import CASES
+from tests.metrics.cases import CASES, Holder
 from torchtf import metrics
 
 # The batch sizes of each process. The last sees no data.
@@ -110,6 +113,60 @@ def shapes_that_disagree(rank):
         return str(error), metric.total.shape
 
 
+def loading(rank):
+    def resumed(saved):
+        metric = metrics.Sum()
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            metric.load_state_dict(saved)
+        return metric.result(), len(caught)
+
+    metric = metrics.Sum()
+    metric.persistent(True)
+    metric.update(rank + 1.0)
+    with metric.sync_context():
+        whole = metric.state_dict()
+    first = [metric.state_dict() if rank == 0 else None]
+    dist.broadcast_object_list(first)
+    return {"own": resumed(metric.state_dict()), "whole": resumed(whole), "first": resumed(first[0])}
+
+
+class Counter(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight, self.seen = torch.nn.Parameter(torch.ones(())), metrics.Sum()
+        self.seen.persistent(True)
+
+    def training_step(self, batch, index):
+        self.seen.update(self.global_rank + 1.0)
+        return self.weight * batch
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0)
+
+
+def lightning_resumes(rank):
+    # The group exists already, so Lightning opens no port.
+    os.environ.update(LOCAL_RANK=str(rank), MASTER_ADDR="127.0.0.1", MASTER_PORT="0")
+    path, results = Path(sys.argv[1]) / "midway.ckpt", []
+    for steps, start in [(2, None), (5, path)]:
+        module = Counter()
+        trainer = lightning.Trainer(
+            accelerator="cpu", strategy="ddp", devices=len(SHARES), max_steps=steps, barebones=True
+        )
+        trainer.fit(module, [1.0] * 9, ckpt_path=start)
+        trainer.save_checkpoint(path)
+        results.append(module.seen.result())
+    return results
+
+
+def holder(rank):
+    metric = Holder()
+    for _ in range(rank):
+        metric([1.0, 3.0])
+    return metric.result()
+
+
 SCENARIOS = [
     every_class,
     only_one_goes_on,
@@ -120,6 +177,9 @@ SCENARIOS = [
     inside_ddp,
     inference_mode_and_checkpoints,
     shapes_that_disagree,
+    loading,
+    holder,
+    lightning_resumes,
 ]
 
 

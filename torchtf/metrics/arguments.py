@@ -7,34 +7,56 @@ from typing import Any
 from torchtf._core.convert import TensorLike
 from torchtf.metrics.inputs import to_operand
 
+_PAIR = ["y_true", "y_pred"]
+_LABEL_NAMES = frozenset({"y_true", "y", "label", "labels", "target", "targets"})
 
-def choose_update(update_state: Callable[..., None]) -> Callable[..., None]:
+
+def choose_update(update_state: Callable[..., None], inherits_pair: bool) -> Callable[..., None]:
     """The `update` method that goes with this `update_state` method."""
     signature = inspect.signature(update_state)
-    names = list(signature.parameters)[1:]
-    if names == ["values", "sample_weight"]:
-        return _update_values
-    if names == ["y_true", "y_pred", "sample_weight"]:
-        return _update_pair
-    takes_pair = names[:2] == ["y_true", "y_pred"]
+    parameters = list(signature.parameters.values())
+    names, last = list(signature.parameters)[1:], parameters[-1]
+    if last.kind == last.POSITIONAL_OR_KEYWORD and last.default is None:
+        if names == ["values", "sample_weight"]:
+            return _update_values
+        if names == [*_PAIR, "sample_weight"]:
+            return _update_pair
+    if inherits_pair and names and parameters[1].kind == last.VAR_POSITIONAL:
+        return _update_any_pair
+    required = [p.name for p in parameters[1:] if p.kind == p.POSITIONAL_OR_KEYWORD and p.default is p.empty]
+    keras_names = names[:2] == _PAIR
+    by_keyword = keras_names or (len(required) > 1 and (inherits_pair or required[0] in _LABEL_NAMES))
 
     def update(self: Any, *args: Any, **kwargs: Any) -> None:
         """torchmetrics' name for `update_state`."""
-        if takes_pair:
-            if args:
-                raise _order_error(self)
-            for alias, name in (("target", "y_true"), ("preds", "y_pred")):
-                if alias in kwargs:
-                    kwargs[name] = _one_of(self, name, kwargs.get(name), alias, kwargs.pop(alias))
-        self.update_state(*args, **kwargs)
+        if args and by_keyword:
+            own_way = f"Write metric({names[0]}=..., {names[1]}=...), and the same for update."
+            raise _order_error(self, _BOTH_WAYS if keras_names else own_way)
+        self.update_state(*args, **(_with_keras_names(self, kwargs) if keras_names else kwargs))
 
     # MetricCollection reads the signature to decide which keywords a metric gets.
-    parameters = list(signature.parameters.values())
-    if takes_pair and parameters[-1].kind != inspect.Parameter.VAR_KEYWORD:
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters += [inspect.Parameter(alias, keyword, default=None) for alias in ("preds", "target")]
+    if keras_names and last.kind != last.VAR_KEYWORD:
+        parameters += [
+            inspect.Parameter(alias, last.KEYWORD_ONLY, default=None) for alias in ("preds", "target")
+        ]
     update.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     return update
+
+
+def _with_keras_names(metric: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    for alias, name in (("target", "y_true"), ("preds", "y_pred")):
+        if alias in kwargs:
+            kwargs[name] = _one_of(metric, name, kwargs.get(name), alias, kwargs.pop(alias))
+    return kwargs
+
+
+def _update_any_pair(self: Any, *args: Any, **kwargs: Any) -> None:
+    """Add a batch, given as `y_true=` and `y_pred=`, or as `preds=` and `target=`."""
+    if args:
+        raise _order_error(self, _BOTH_WAYS)
+    kwargs = _with_keras_names(self, kwargs)
+    pair = [kwargs.pop(name, None) for name in _PAIR]
+    self.update_state(*pair, **kwargs)
 
 
 def _update_values(
@@ -75,7 +97,7 @@ def _update_pair(
         self.update_state(y_true, y_pred, sample_weight)
         return
     if not self._symmetric:
-        raise _order_error(self)
+        raise _order_error(self, _BOTH_WAYS)
     op = type(self).__name__
     if len(batch) not in (2, 3) or not (y_true is y_pred is preds is target is None):
         raise TypeError(f"{op}: the pair must come all by position or all by keyword. {_BOTH_WAYS}")
@@ -94,11 +116,10 @@ _BOTH_WAYS = (
 )
 
 
-def _order_error(metric: Any) -> TypeError:
+def _order_error(metric: Any, advice: str) -> TypeError:
     return TypeError(
         f"{type(metric).__name__}: update and the call take the pair by keyword, but got it by position. "
-        "Keras puts the labels first and torchmetrics the outputs, and a swap changes the result. "
-        + _BOTH_WAYS
+        "Keras puts the labels first and torchmetrics the outputs, and a swap changes the result. " + advice
     )
 
 

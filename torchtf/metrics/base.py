@@ -14,7 +14,8 @@ from typing_extensions import Self
 
 from torchtf._core.dtypes import DTypeLike, dtype_name, to_dtype
 from torchtf.metrics.arguments import choose_update
-from torchtf.metrics.state import STATES, UNKNOWN_SHAPE, Totals, store
+from torchtf.metrics.checkpoints import SavedTotals
+from torchtf.metrics.state import STATES, UNKNOWN_SHAPE, store
 from torchtf.metrics.sync import on_group_device
 
 _default_names: collections.Counter[str] = collections.Counter()
@@ -43,22 +44,32 @@ def _across_processes(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return synced
 
 
-class KerasMetric(Totals):
+class KerasMetric(SavedTotals):
     """The base of every metric here. A subclass writes `update_state` and `result`, as in Keras."""
 
     # Whether `y_true` and `y_pred` can be swapped with no change in the result.
     _symmetric = False
+    # Whether a batch is labels and predictions, whatever a subclass calls them.
+    _takes_pair = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        defined = vars(cls)
-        for name in ("result", "compute"):
-            if name in defined:
-                setattr(cls, name, _across_processes(defined[name]))
+        # What the class itself defines, or gets from a mixin that comes before its first metric base.
+        defined: dict[str, Any] = {}
+        for base in cls.__mro__:
+            if base is not cls and issubclass(base, KerasMetric):
+                break
+            defined = {**vars(base), **defined}
+        for name in defined.keys() & {"result", "compute"}:
+            setattr(cls, name, _across_processes(defined[name]))
+        if not cls.__module__.startswith("torchtf."):
+            # States that a subclass adds must hold no graph either.
+            for name in defined.keys() & {"update_state", "update"}:
+                setattr(cls, name, torch.no_grad()(defined[name]))
         if "update_state" in defined:
             cls._symmetric = defined.get("_symmetric", False)
             if "update" not in defined:
-                cls.update = choose_update(defined["update_state"])  # type: ignore[method-assign]
+                cls.update = choose_update(defined["update_state"], cls._takes_pair)  # type: ignore[method-assign]
 
     def __init__(self, name: str | None = None, dtype: DTypeLike | None = None, **options: Any) -> None:
         super().__init__(**options)
@@ -115,23 +126,33 @@ class KerasMetric(Totals):
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         """Add a batch as `update` does, and return the value of that batch alone."""
-        running = {name: getattr(self, name) for name in self._reductions}
+        # The metrics that a subclass holds are part of its state.
+        held = [part for part in self.modules() if isinstance(part, KerasMetric)] if self._modules else [self]
+        running = [{name: getattr(part, name) for name in part._reductions} for part in held]
         try:
-            for name in running:
-                store(self, name, self._initial(name))
+            for part in held:
+                part._swap({name: part._initial(name) for name in part._reductions}, self.dist_sync_on_step)
             self.update(*args, **kwargs)
-            store(self, "_to_sync", self.dist_sync_on_step)
             value = self.compute()
-            batch = {name: getattr(self, name) for name in running}
         finally:
-            store(self, "_to_sync", self.sync_on_compute)
-            for name, state in running.items():
-                store(self, name, state)
-        if batch["total"].device != self.total.device:
-            self._move(batch["total"].device)
-        self._merge(batch)
+            batches = [
+                part._swap(state, part.sync_on_compute) for part, state in zip(held, running, strict=True)
+            ]
+        for part, batch in zip(held, batches, strict=True):
+            if batch["total"].device != part.total.device:
+                part._move(batch["total"].device)
+            part._merge(batch)
         store(self, "_forward_cache", value)
         return value
+
+    def _swap(self, states: dict[str, Any], sync: bool) -> dict[str, Any]:
+        """Put these states in, say whether `result` syncs them, and return the ones that were there."""
+        replaced = {}
+        for name, state in states.items():
+            replaced[name] = getattr(self, name)
+            store(self, name, state)
+        store(self, "_to_sync", sync)
+        return replaced
 
     def _merge(self, later: dict[str, Any]) -> None:
         if len(later) == len(STATES):

@@ -20,6 +20,13 @@ _CPU = torch.device("cpu")
 WIDE_INTEGERS = frozenset({torch.int32, torch.int64, torch.uint32, torch.uint64})
 
 
+def _require_real_and_dense(op: str, arg: str, value: Tensor) -> None:
+    if value.dtype.is_complex:
+        raise TypeError(f"{op}: {arg} must be real, but has dtype {value.dtype}")
+    if value.layout is not torch.strided:
+        raise TypeError(f"{op}: {arg} must be a dense tensor, but has layout {value.layout}")
+
+
 def to_operand(op: str, arg: str, value: Any) -> Tensor:
     """A real tensor with no graph. Python floats keep all their digits."""
     if not isinstance(value, Tensor):
@@ -31,8 +38,7 @@ def to_operand(op: str, arg: str, value: Any) -> Tensor:
         if tensor.dtype == torch.float32 and isinstance(value, list | tuple):
             tensor = to_tensor(op, arg, value, state_dtype(tensor.device), "cpu")
         value = tensor
-    if value.dtype.is_complex:
-        raise TypeError(f"{op}: {arg} must be real, but has dtype {value.dtype}")
+    _require_real_and_dense(op, arg, value)
     return value.detach() if value.requires_grad else value
 
 
@@ -51,10 +57,8 @@ def to_pair(op: str, y_true: TensorLike, y_pred: TensorLike) -> tuple[Tensor, Te
         y_true = to_operand(op, "y_true", y_true)
     if not isinstance(y_pred, Tensor):
         y_pred = to_tensor(op, "y_pred", y_pred)
-    if y_true.dtype.is_complex or y_pred.dtype.is_complex:
-        raise TypeError(
-            f"{op}: y_true and y_pred must be real, but have dtypes {y_true.dtype} and {y_pred.dtype}"
-        )
+    _require_real_and_dense(op, "y_true", y_true)
+    _require_real_and_dense(op, "y_pred", y_pred)
     if y_true.is_cpu and y_pred.is_cpu:
         return y_true, y_pred
     y_true, y_pred = together(op, y_true=y_true, y_pred=y_pred)

@@ -1,6 +1,5 @@
-"""The two tensors that every metric keeps: their dtype, their device, and how they are saved."""
+"""The two tensors that every metric keeps: their dtype and their device."""
 
-import functools
 from collections.abc import Callable, KeysView
 from typing import Any
 
@@ -15,21 +14,8 @@ from typing_extensions import Self
 from torchtf._core.devices import from_host
 
 STATES = ("total", "count")
-PICKLE_FORMAT = 1
 # The shape of a state whose real shape comes with the first batch.
 UNKNOWN_SHAPE = (0,)
-
-# What a pickle leaves out, since loading rebuilds it.
-_TRANSIENT = (
-    "_update_signature",
-    "_forward_cache",
-    "_computed",
-    "_cache",
-    "_is_synced",
-    "_compiled_call_impl",
-    "_device",
-    "_dtype",
-)
 
 
 def state_dtype(device: torch.device) -> torch.dtype:
@@ -170,7 +156,7 @@ class Totals(torchmetrics.Metric):
     def _move(self, device: torch.device) -> None:
         with torch.inference_mode(False):
             for name in self._reductions:
-                store(self, name, _moved(getattr(self, name), device, name in STATES))
+                store(self, name, moved(getattr(self, name), device, name in STATES))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:  # type: ignore[override]
         # `fn` may also be a cast, such as a parent module's `.to(torch.bfloat16)`: take its device alone.
@@ -196,74 +182,12 @@ class Totals(torchmetrics.Metric):
             )
         return None
 
-    def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        total, count = (state_dict.pop(prefix + name, None) for name in STATES)
-        if total is not None or count is not None:
-            if problem := self._state_problem(total, count):
-                error_msgs.append(f"{prefix}total, {prefix}count of {type(self).__name__}: {problem}")
-            else:
-                device = total.device if self.total.is_meta else self.device
-                self.total, self.count = _moved(total, device, True), _moved(count, device, True)
-                self._forward_cache = None
-                self._update_count = max(self._update_count, 1)
-        super()._load_from_state_dict(
-            state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
-        )
 
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return ()
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Whatever torch and torchmetrics would set up again is left out, so that their later releases
-        # load this as well. A metric that is synced stores its own process's share.
-        own_share = self._cache if self._is_synced else None
-        attributes = {**vars(self), **(own_share or {}), "_to_sync": self.sync_on_compute}
-        for table in ("_defaults", "_reductions"):
-            attributes[table] = {name: item for name, item in attributes[table].items() if name not in STATES}
-        blank = _blank_attributes()
-        kept = {
-            name: value
-            for name, value in attributes.items()
-            if name not in _TRANSIENT and not (name in blank and value == blank[name])
-        }
-        return {"format": PICKLE_FORMAT, **kept}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes = dict(state)
-        if (found := attributes.pop("format", None)) != PICKLE_FORMAT:
-            raise ValueError(
-                f"{type(self).__name__}: this release reads pickle format {PICKLE_FORMAT}, but the pickle "
-                f"has format {found}"
-            )
-        Totals.__init__(self)
-        self._defaults.update(attributes.pop("_defaults", {}))
-        self._reductions.update(attributes.pop("_reductions", {}))
-        self.total, self.count = (attributes.pop(name) for name in STATES)
-        vars(self).update(attributes)
-
-
-def _moved(state: Any, device: torch.device, widen: bool) -> Any:
+def moved(state: Any, device: torch.device, widen: bool) -> Any:
+    """A state, or a list of them, on `device`. With `widen` it takes that device's `state_dtype`."""
     if not isinstance(state, Tensor):
-        return [_moved(item, device, widen) for item in state]
+        return [moved(item, device, widen) for item in state]
     dtype = state_dtype(device) if widen else state.dtype
     if state.is_meta:
         return torch.zeros(state.shape, dtype=dtype, device=device)
     return send(state.to(dtype), device) if state.is_cpu else state.to(device).to(dtype)
-
-
-@functools.cache
-def _blank_attributes() -> dict[str, Any]:
-    class Blank(torchmetrics.Metric):
-        def update(self) -> None: ...
-        def compute(self) -> None: ...
-
-    return {**vars(Blank(compute_with_cache=False)), "_updated_in_graph": False}

@@ -29,6 +29,7 @@ _LARGEST_EXACT_IN_FLOAT32 = 2**24
 class PairMean(Mean):
     """The weighted mean of the values that `_measure` gives for labels and predictions."""
 
+    _takes_pair = True
     # Whether the labels are class indices.
     _sparse: ClassVar[bool] = False
 
