@@ -45,7 +45,7 @@ Sums sum_batch(const Batch& batch) {
 }
 
 void accumulate(Tensor total, Tensor count, Tensor values, std::optional<Tensor> targets,
-                std::optional<Tensor> weights, int64_t term, double threshold, int64_t group, bool count_weights) {
+                std::optional<Tensor> weights, int64_t term, double number, int64_t group, bool count_weights) {
   const char* op = "accumulate";
   double *total_data = state_data("total", total), *count_data = state_data("count", count);
   TORCHTF_CHECK(group > 0, op, ": group must be positive, but is ", group);
@@ -57,14 +57,20 @@ void accumulate(Tensor total, Tensor count, Tensor values, std::optional<Tensor>
   values = as_contiguous(values);
   batch.values = values.const_data_ptr();
   if (targets) {
-    TORCHTF_CHECK(term > 0 && term <= static_cast<int>(Term::binary_match), op, ": no term ", term, " has targets");
+    TORCHTF_CHECK(term > 0 && term <= static_cast<int>(Term::squared_hinge), op, ": no term ", term, " has targets");
     check_readable(op, "targets", *targets, total);
     check_dtype(op, "targets", *targets, values.scalar_type());
     check_shape(op, "targets", *targets, values.sizes());
     targets = as_contiguous(*targets);
     batch.targets = targets->const_data_ptr();
     batch.term = static_cast<Term>(term);
-    batch.threshold = batch.element == Element::f32 ? static_cast<float>(threshold) : threshold;
+    batch.number = batch.element == Element::f32 ? static_cast<float>(number) : number;
+    if (batch.term >= Term::hinge) {
+      Batch labels = batch;
+      labels.term = Term::not_binary;
+      labels.values = labels.targets;
+      batch.number = sum_batch(labels).weighted == 0;
+    }
   }
   if (weights) {
     check_readable(op, "weights", *weights, total);
@@ -76,8 +82,9 @@ void accumulate(Tensor total, Tensor count, Tensor values, std::optional<Tensor>
     batch.weights = weights->const_data_ptr();
   }
   const Sums sums = sum_batch(batch);
-  *total_data += sums.weighted / group;
-  *count_data += (count_weights ? sums.weight : batch.size) / group;
+  const double shared = targets ? 1 : number;
+  *total_data += sums.weighted * shared / group;
+  *count_data += (count_weights ? sums.weight * shared : batch.size) / group;
 }
 
 // Calls body(rows' scores, first row, number of rows, classes) on stretches of the rows of `scores`.

@@ -9,8 +9,9 @@ namespace torchtf::metrics {
 
 enum class Element { f32, f64, f16, bf16, boolean, i32, i64 };
 
-// What is summed for each element. A binary match is 1 if the target equals `value > threshold`.
-enum class Term { value, absolute_error, squared_error, binary_match };
+// What is summed for each element. A binary match is 1 if the target equals `value > number`. Poisson adds
+// `number` under the logarithm. The hinges turn targets of 0 and 1 into -1 and 1 if `number` is 1.
+enum class Term { value, absolute_error, squared_error, binary_match, poisson, hinge, squared_hinge, not_binary };
 
 struct Batch {
   int64_t size;
@@ -19,7 +20,7 @@ struct Batch {
   // Every term but `value` has targets, and f32 or f64 elements.
   Term term;
   const void* targets;
-  double threshold;
+  double number;
   // Null, or one f32 or f64 weight for each `run` consecutive terms.
   const void* weights;
   Element weight_element;

@@ -1,6 +1,7 @@
 #include "cpu/metrics_loops.h"
 
 #include <limits>
+#include <numbers>
 
 #include "cpu/vec.h"
 
@@ -17,11 +18,30 @@ constexpr int kLanes = vec::kLanes<double>;
 // Enough independent sums to hide the latency of an addition.
 constexpr int kUnroll = 4;
 
+// The natural logarithm, to beyond the precision of T, of anything but a subnormal number.
+template <class T>
+TORCHTF_INLINE V logarithm(V x) {
+  using Bits = uint64_t __attribute__((vector_size(sizeof(V))));
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  constexpr uint64_t one = 0x3ff0000000000000, root_of_half = 0x3fe6a09e667f3bcd, two_to_52 = 0x4330000000000000;
+  // x is m * 2^exponent, with m within a factor of sqrt(2) of 1. Only AVX-512 converts 64-bit integers.
+  const Bits biased = ((Bits)x + (one - root_of_half)) >> 52;
+  const V m = (V)((Bits)x - (biased << 52) + one), exponent = (V)(biased | two_to_52) - (0x1p52 + 1023);
+  // log(m) is 2 * (s + s^3 / 3 + s^5 / 5 + ...), and s^2 is below 0.03.
+  const V s = (m - 1) / (m + 1), square = s * s;
+  constexpr int last = sizeof(T) == sizeof(float) ? 9 : 21;
+  V series = vec::splat(2.0 / last);
+#pragma GCC unroll 10
+  for (int power = last - 2; power > 0; power -= 2) series = vec::fma(series, square, vec::splat(2.0 / power));
+  const V finite = vec::fma(s, series, exponent * std::numbers::ln2), positive = x < infinity ? finite : x;
+  return x > 0 ? positive : x == 0 ? vec::splat(-infinity) : vec::splat(std::numeric_limits<double>::quiet_NaN());
+}
+
 // `count` is absent for a whole vector. With it, the lanes past the end are 0.
 template <class T, Term kTerm>
 struct Terms {
   const T *values, *targets;
-  double threshold;
+  double number;
 
   TORCHTF_INLINE V operator()(int64_t i, auto... count) const {
     const V value = vec::load<double>(values + i, count...);
@@ -29,9 +49,18 @@ struct Terms {
     const V target = vec::load<double>(targets + i, count...), error = value - target, one = vec::splat(1.0);
     if constexpr (kTerm == Term::absolute_error) return vec::abs(error);
     if constexpr (kTerm == Term::squared_error) return error * error;
-    V match = target == (value > threshold ? one : V{}) ? one : V{};
-    ((match = vec::iota<double>() < static_cast<double>(count) ? match : V{}), ...);
-    return match;
+    if constexpr (kTerm == Term::poisson) return value - target * logarithm<T>(value + number);
+    if constexpr (kTerm == Term::not_binary) return vec::abs(target * (one - target));
+    V term;
+    if constexpr (kTerm == Term::binary_match) {
+      term = target == (value > number ? one : V{}) ? one : V{};
+    } else {
+      term = one - (target * (1 + number) - number) * value;
+      term = term < 0 ? V{} : term;
+      if constexpr (kTerm == Term::squared_hinge) term *= term;
+    }
+    ((term = vec::iota<double>() < static_cast<double>(count) ? term : V{}), ...);
+    return term;
   }
 };
 
@@ -83,7 +112,7 @@ Sums weighted_sum(const auto& terms, const W* weights, int64_t run, int64_t begi
 template <class T, Term kTerm = Term::value>
 Sums sum_as(const Batch& batch, int64_t begin, int64_t end) {
   const Terms<T, kTerm> terms{static_cast<const T*>(batch.values), static_cast<const T*>(batch.targets),
-                              batch.threshold};
+                              batch.number};
   if (batch.weights == nullptr) return {vec::sum(plain_sum(terms, begin, end)), static_cast<double>(end - begin)};
   if (batch.weight_element == Element::f32)
     return weighted_sum(terms, static_cast<const float*>(batch.weights), batch.run, begin, end);
@@ -97,6 +126,10 @@ Sums sum_floats(const Batch& batch, int64_t begin, int64_t end) {
     case Term::absolute_error: return sum_as<T, Term::absolute_error>(batch, begin, end);
     case Term::squared_error: return sum_as<T, Term::squared_error>(batch, begin, end);
     case Term::binary_match: return sum_as<T, Term::binary_match>(batch, begin, end);
+    case Term::poisson: return sum_as<T, Term::poisson>(batch, begin, end);
+    case Term::hinge: return sum_as<T, Term::hinge>(batch, begin, end);
+    case Term::squared_hinge: return sum_as<T, Term::squared_hinge>(batch, begin, end);
+    case Term::not_binary: return sum_as<T, Term::not_binary>(batch, begin, end);
   }
   return {};
 }

@@ -99,7 +99,10 @@ def test_each_update_compiles_once_to_one_graph(case):
         with torch.compiler.set_stance(stance):
             step(*batch), eager.update_state(*batch)
     torch.testing.assert_close(compiled.result(), eager.result())
-    assert compiled.update_called
+    assert (
+        compiled.update_called
+        and compiled.update_count == eager.update_count == compiled.clone().update_count
+    )
 
 
 @pytest.mark.usefixtures("fresh_compiler")

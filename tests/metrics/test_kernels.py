@@ -57,6 +57,37 @@ def test_rows_that_share_a_weight(columns):
         assert_state(metric, terms, weights[:, None], group)
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-6), (torch.float64, 1e-13)], ids=str)
+@pytest.mark.parametrize("name", ["hinge", "squared_hinge", "poisson"])
+def test_hinges_and_poisson_agree_with_their_functions(name, dtype, tolerance):
+    def check(y_true, y_pred, weights):
+        metric = getattr(metrics, name.title().replace("_", ""))(dtype=dtype)
+        metric.update_state(y_true, y_pred, weights)
+        terms = getattr(metrics, name)(y_true.double(), y_pred.double())
+        expected = (terms if weights is None else terms * weights).sum()
+        torch.testing.assert_close(metric.total, expected, rtol=tolerance, atol=0, equal_nan=True)
+
+    for rows in (1, 7, 30_000):
+        y_true, y_pred = torch.rand(2, rows, 5, dtype=dtype)
+        y_true, y_pred = y_true.round(), y_pred * 3
+        check(y_true, y_pred, None)
+        y_true[-1, -1] = 0.5  # One label changes the meaning of all.
+        check(y_true, y_pred, torch.rand(rows))
+    for special in (0, 1e-30, 1e-3, 0.7, 1.5, 1e18, -1, torch.inf, -torch.inf, torch.nan):
+        pair = torch.tensor([[[2.0]], [[special]]], dtype=dtype)
+        check(*pair, None), check(*pair.flip(0), None)
+
+
+@pytest.mark.parametrize("size", [1, 2**17 + 3])
+@pytest.mark.parametrize("reduction", list(metrics.Reduction))
+def test_a_python_number_weighs_as_a_tensor_does(reduction, size):
+    values = torch.rand(size)
+    for weight in (0, 32, -0.1, torch.inf):
+        number, tensor = metrics.Reduce(reduction), metrics.Reduce(reduction)
+        number.update(values, weight), tensor.update(values, torch.tensor(weight, dtype=torch.float64))
+        torch.testing.assert_close(number.metric_state, tensor.metric_state, rtol=1e-13, atol=0)
+
+
 def test_a_threshold_is_rounded_as_the_predictions_are():
     assert np.float32(0.1) > np.float64(0.1)
     assert metrics.BinaryAccuracy(threshold=0.1)(y_true=[0.0], y_pred=torch.tensor([0.1])) == 1

@@ -126,3 +126,16 @@ def test_the_states_of_a_subclass_hold_no_graph():
     metric, values = Spread(), torch.ones(2, requires_grad=True)
     metric.update(values), metric(values)
     assert not metric.largest.requires_grad
+
+
+@pytest.mark.parametrize("overridden", ["reset_state", "reset_states"])
+@pytest.mark.parametrize("called", ["reset", "reset_state", "reset_states"])
+def test_an_override_of_either_keras_reset_runs_once(overridden, called):
+    def restart(self):
+        getattr(metrics.Sum, overridden)(self)
+        self.update_state(1.0)
+
+    metric = type("FromOne", (metrics.Sum,), {overridden: restart})()
+    metric.update(5.0)
+    getattr(metric, called)()
+    assert metric.result() == 1

@@ -2,12 +2,11 @@
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._native import define
 from torchtf.metrics.state import add_to
-
-# What is summed for each element. The kernel's `Term` has the same order.
-VALUE, ABSOLUTE_ERROR, SQUARED_ERROR, BINARY_MATCH = range(4)
+from torchtf.metrics.terms import HINGE, VALUE, pair_terms
 
 _PIECE = 2**17
 _WEIGHT_DTYPES = frozenset({torch.float32, torch.float64})
@@ -21,28 +20,28 @@ def _formula(
     targets: Tensor | None,
     weights: Tensor | None,
     term: int,
-    threshold: float,
+    number: float,
     group: int,
     count_weights: bool,
 ) -> None:
     wide, size = total.dtype, values.numel()
     if size == 0:
         return
-    if targets is None:
-        terms = values
-    elif term == BINARY_MATCH:
-        terms = targets == (values > threshold)
-    else:
-        errors = values.to(dtype=wide, copy=True).sub_(targets)
-        terms = errors.square_() if term == SQUARED_ERROR else errors.abs_()
+    terms = values if targets is None else pair_terms(term, targets, values, number, wide)
+    shared = number if targets is None else 1
     if weights is None:
         summed = terms.sum(dtype=wide)
     else:
         weights = weights.to(dtype=wide)
-        summed = (terms.to(dtype=wide).sum_to_size(weights.shape) * weights).sum()
+        rows = terms.to(dtype=wide).sum_to_size(weights.shape)
+        # A compiler fuses the product into the sum. Eagerly, only `dot` does.
+        by_dot = weights.ndim > 0 and not is_compiling()
+        summed = rows.flatten().dot(weights.flatten()) if by_dot else (rows * weights).sum()
+    if shared != 1:
+        summed = summed * shared
     add_to(total, summed if group == 1 else summed / group)
     if weights is None or not count_weights:
-        add_to(count, size // group)
+        add_to(count, size // group * (shared if count_weights else 1))
     else:
         repeats = size // weights.numel() // group
         add_to(count, weights.sum() if repeats == 1 else weights.sum() * repeats)
@@ -55,14 +54,21 @@ def _in_pieces(
     targets: Tensor | None,
     weights: Tensor | None,
     term: int,
-    threshold: float,
+    number: float,
     group: int,
     count_weights: bool,
 ) -> None:
     """The formula, on pieces whose float64 copies stay in the CPU's cache."""
     size = values.numel()
     if size <= _PIECE or not values.is_cpu or (row := size // len(values)) % group:
-        return _formula(total, count, values, targets, weights, term, threshold, group, count_weights)
+        return _formula(total, count, values, targets, weights, term, number, group, count_weights)
+    if targets is not None and term >= HINGE:  # What a label means depends on the whole batch.
+        values, targets, term, number = (
+            pair_terms(term, targets, values, number, total.dtype),
+            None,
+            VALUE,
+            1.0,
+        )
     # Apart from the state until the end, so that an interrupt cannot leave part of a batch in it.
     sums = torch.zeros(2, dtype=total.dtype, device="cpu").unbind()
     rows = max(_PIECE // row, 1)
@@ -71,7 +77,7 @@ def _in_pieces(
             x if x is None or x.ndim == 0 or len(x) == 1 else x[start : start + rows]
             for x in (values, targets, weights)
         )
-        _formula(*sums, *piece, term, threshold, group, count_weights)  # type: ignore[call-arg, arg-type]
+        _formula(*sums, *piece, term, number, group, count_weights)  # type: ignore[call-arg, arg-type]
     total.add_(sums[0])
     count.add_(sums[1])
     return None
@@ -92,10 +98,11 @@ def _accepts(
 
 # Every term but VALUE needs `targets`, with the shape and dtype of `values`. `weights` is floating, and a
 # scalar or of their rank. Each `group` terms count as one value, their mean. `count` grows by the weights
-# if `count_weights`, else by the number of values.
+# if `count_weights`, else by the number of values. For VALUE, `number` is the weight of every value,
+# and must be 1 if there are `weights`.
 accumulate = define(
     "accumulate(Tensor(a!) total, Tensor(b!) count, Tensor values, Tensor? targets, Tensor? weights, "
-    "int term, float threshold, SymInt group, bool count_weights) -> ()",
+    "int term, float number, SymInt group, bool count_weights) -> ()",
     _formula,
     fallback=_in_pieces,
     accepts=_accepts,

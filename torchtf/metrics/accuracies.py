@@ -8,7 +8,6 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike
 from torchtf._core.shapes import to_int
-from torchtf.metrics.accumulate import BINARY_MATCH
 from torchtf.metrics.fused import FusedMean
 from torchtf.metrics.inputs import (
     broadcasts,
@@ -22,6 +21,7 @@ from torchtf.metrics.inputs import (
     to_pair,
 )
 from torchtf.metrics.ranking import among_top, top_class
+from torchtf.metrics.terms import BINARY_MATCH
 from torchtf.metrics.wrapper import FunctionMean
 
 
@@ -185,11 +185,11 @@ class BinaryAccuracy(FusedMean, _Matches):
     ) -> None:
         super().__init__(name, dtype, options, threshold=float(threshold))
 
-    def _threshold(self) -> float:
+    def _number(self) -> float:
         return self._fn_kwargs["threshold"]
 
     def _measure(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return y_true == (y_pred > self._threshold())
+        return y_true == (y_pred > self._number())
 
 
 class CategoricalAccuracy(_Matches):

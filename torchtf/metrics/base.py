@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -66,6 +67,10 @@ class KerasMetric(SavedTotals):
             # States that a subclass adds must hold no graph either.
             for name in defined.keys() & {"update_state", "update"}:
                 setattr(cls, name, torch.no_grad()(defined[name]))
+        # Keras has an older name for the method, and honours an override of either.
+        for name, other in itertools.permutations(("reset_state", "reset_states")):
+            if name in defined and other not in defined:
+                setattr(cls, other, defined[name])
         if "update_state" in defined:
             cls._symmetric = defined.get("_symmetric", False)
             if "update" not in defined:
@@ -108,9 +113,7 @@ class KerasMetric(SavedTotals):
             if isinstance(child, torchmetrics.Metric):
                 child.reset()
 
-    def reset_states(self) -> None:
-        """The older name of `reset_state`."""
-        self.reset_state()
+    reset_states = reset_state
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         """torchmetrics' name for `update_state`."""
@@ -128,10 +131,11 @@ class KerasMetric(SavedTotals):
         """Add a batch as `update` does, and return the value of that batch alone."""
         # The metrics that a subclass holds are part of its state.
         held = [part for part in self.modules() if isinstance(part, KerasMetric)] if self._modules else [self]
-        running = [{name: getattr(part, name) for name in part._reductions} for part in held]
+        sync = self.dist_sync_on_step
+        running = [
+            part._swap({name: part._initial(name) for name in part._reductions}, sync) for part in held
+        ]
         try:
-            for part in held:
-                part._swap({name: part._initial(name) for name in part._reductions}, self.dist_sync_on_step)
             self.update(*args, **kwargs)
             value = self.compute()
         finally:

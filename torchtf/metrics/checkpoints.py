@@ -28,6 +28,8 @@ _TRANSIENT = (
     "_compiled_call_impl",
     "_device",
     "_dtype",
+    "_updated_in_graph",
+    "_graph_updates",
 )
 
 
@@ -117,6 +119,7 @@ class SavedTotals(Totals):
         # load this as well. A metric that is synced stores its own process's share.
         own_share = self._cache if self._is_synced else None
         attributes = {**vars(self), **(own_share or {}), "_to_sync": self.sync_on_compute}
+        attributes["_update_count"] = self.update_count
         for table in ("_defaults", "_reductions"):
             attributes[table] = {name: item for name, item in attributes[table].items() if name not in STATES}
         blank = _blank_attributes()
@@ -139,6 +142,7 @@ class SavedTotals(Totals):
         self._reductions.update(attributes.pop("_reductions", {}))
         self.total, self.count = (attributes.pop(name) for name in STATES)
         vars(self).update(attributes)
+        self._move(self.device)
 
 
 @functools.cache
@@ -147,4 +151,4 @@ def _blank_attributes() -> dict[str, Any]:
         def update(self) -> None: ...
         def compute(self) -> None: ...
 
-    return {**vars(Blank(compute_with_cache=False)), "_updated_in_graph": False}
+    return vars(Blank(compute_with_cache=False))

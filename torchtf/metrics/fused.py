@@ -17,7 +17,8 @@ class FusedMean(PairMean):
     # Whether a sample is the mean along the last axis, or one element.
     _by_rows: ClassVar[bool] = False
 
-    def _threshold(self) -> float:
+    def _number(self) -> float:
+        """The constant in the term, if it has one."""
         return 0.0
 
     def _add_pair(self, y_true: Tensor, y_pred: Tensor, sample_weight: TensorLike | None) -> None:
@@ -34,4 +35,4 @@ class FusedMean(PairMean):
                 return super()._add_pair(y_true, y_pred, sample_weight)
             if by_rows and weights.ndim:
                 weights = weights.unsqueeze(-1)
-        return self._add(y_pred, weights, shape[-1] if by_rows else 1, y_true, self._term, self._threshold())
+        return self._add(y_pred, weights, shape[-1] if by_rows else 1, y_true, self._term, self._number())

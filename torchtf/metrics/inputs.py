@@ -23,8 +23,9 @@ WIDE_INTEGERS = frozenset({torch.int32, torch.int64, torch.uint32, torch.uint64}
 def _require_real_and_dense(op: str, arg: str, value: Tensor) -> None:
     if value.dtype.is_complex:
         raise TypeError(f"{op}: {arg} must be real, but has dtype {value.dtype}")
-    if value.layout is not torch.strided:
-        raise TypeError(f"{op}: {arg} must be a dense tensor, but has layout {value.layout}")
+    if value.layout is not torch.strided or value.is_nested:
+        kind = "is nested" if value.is_nested else f"has layout {value.layout}"
+        raise TypeError(f"{op}: {arg} must be a dense tensor, but {kind}")
 
 
 def to_operand(op: str, arg: str, value: Any) -> Tensor:

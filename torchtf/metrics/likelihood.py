@@ -19,6 +19,7 @@ from torchtf.metrics.inputs import (
     to_indices,
     to_pair,
 )
+from torchtf.metrics.terms import poisson_terms
 
 
 def _clip(probabilities: Tensor) -> Tensor:
@@ -151,5 +152,4 @@ def poisson(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     >>> tf.metrics.poisson([[0, 1]], [[2.0, 1.0]])
     tensor([1.5000])
     """
-    y_true, y_pred = to_floats("poisson", y_true, y_pred)
-    return torch.addcmul(y_pred, y_true, (y_pred + EPSILON).log_(), value=-1).mean(-1)
+    return poisson_terms(*to_floats("poisson", y_true, y_pred), EPSILON).mean(-1)

@@ -2,21 +2,14 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike
+from torchtf.metrics.fused import FusedMean
 from torchtf.metrics.inputs import pair_error, to_floats
+from torchtf.metrics.terms import HINGE, SQUARED_HINGE, shortfalls
 from torchtf.metrics.wrapper import LossMean
-
-
-def _shortfall(op: str, y_true: TensorLike, y_pred: TensorLike) -> Tensor:
-    y_true, y_pred = to_floats(op, y_true, y_pred)
-    # 1 if every label is 0 or 1, else 0. It stays a tensor, since a branch on it would wait for the device.
-    binary = torch.addcmul(y_true, y_true, y_true, value=-1).detach().abs_().sum().eq(0).to(y_true.dtype)
-    signs = torch.addcmul(-binary, y_true, 1 + binary)
-    return torch.addcmul(torch.ones_like(binary), signs, y_pred, value=-1).clamp_min(0)
 
 
 def hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
@@ -27,7 +20,7 @@ def hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     >>> tf.metrics.hinge([[0, 1]], [[0.5, 0.5]])
     tensor([1.])
     """
-    return _shortfall("hinge", y_true, y_pred).mean(-1)
+    return shortfalls(*to_floats("hinge", y_true, y_pred)).mean(-1)
 
 
 def squared_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
@@ -36,7 +29,7 @@ def squared_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     >>> tf.metrics.squared_hinge([[0, 1]], [[0.5, 0.5]])
     tensor([1.2500])
     """
-    return _shortfall("squared_hinge", y_true, y_pred).square().mean(-1)
+    return shortfalls(*to_floats("squared_hinge", y_true, y_pred)).square().mean(-1)
 
 
 def categorical_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
@@ -52,26 +45,30 @@ def categorical_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     return (others.amax(-1) - (y_true * y_pred).sum(-1) + 1).clamp_min(0)
 
 
-class Hinge(LossMean):
+class Hinge(FusedMean, LossMean):
     """The mean of `hinge`.
 
     >>> tf.metrics.Hinge()(y_true=[[0, 1]], y_pred=[[0.5, 0.5]])
     tensor(1.)
     """
 
+    _term = HINGE
+    _by_rows = True
     _fn = staticmethod(hinge)
 
     def __init__(self, name: str | None = "hinge", dtype: DTypeLike | None = None, **options: Any) -> None:
         super().__init__(name, dtype, options)
 
 
-class SquaredHinge(LossMean):
+class SquaredHinge(FusedMean, LossMean):
     """The mean of `squared_hinge`.
 
     >>> tf.metrics.SquaredHinge()(y_true=[[0, 1]], y_pred=[[0.5, 0.5]])
     tensor(1.2500)
     """
 
+    _term = SQUARED_HINGE
+    _by_rows = True
     _fn = staticmethod(squared_hinge)
 
     def __init__(

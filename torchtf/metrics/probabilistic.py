@@ -4,6 +4,9 @@ from typing import Any
 
 from torchtf._core.dtypes import DTypeLike
 from torchtf.metrics import likelihood
+from torchtf.metrics.fused import FusedMean
+from torchtf.metrics.inputs import EPSILON
+from torchtf.metrics.terms import POISSON
 from torchtf.metrics.wrapper import LossMean
 
 
@@ -87,14 +90,19 @@ class KLDivergence(LossMean):
         super().__init__(name, dtype, options)
 
 
-class Poisson(LossMean):
+class Poisson(FusedMean, LossMean):
     """The mean of `poisson`.
 
     >>> tf.metrics.Poisson()(y_true=[[0, 1]], y_pred=[[2.0, 1.0]])
     tensor(1.5000)
     """
 
+    _term = POISSON
+    _by_rows = True
     _fn = staticmethod(likelihood.poisson)
 
     def __init__(self, name: str | None = "poisson", dtype: DTypeLike | None = None, **options: Any) -> None:
         super().__init__(name, dtype, options)
+
+    def _number(self) -> float:
+        return EPSILON

@@ -4,12 +4,14 @@ import enum
 from typing import Any
 
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike
-from torchtf.metrics.accumulate import VALUE, accumulate
+from torchtf.metrics.accumulate import accumulate
 from torchtf.metrics.base import KerasMetric
 from torchtf.metrics.inputs import to_operand
+from torchtf.metrics.terms import VALUE
 from torchtf.metrics.weights import fit, to_weights
 
 
@@ -64,6 +66,10 @@ class Reduce(KerasMetric):
         if sample_weight is None:
             self._add(values)
             return
+        # Compiled code takes a number as a tensor, or it would compile again for each.
+        if (type(sample_weight) is int or type(sample_weight) is float) and not is_compiling():
+            self._add(values, number=float(sample_weight))
+            return
         weights, values = to_weights(op, sample_weight, values)
         group = 1
         if weights.ndim and weights.shape != values.shape:
@@ -77,13 +83,13 @@ class Reduce(KerasMetric):
         group: int = 1,
         targets: Tensor | None = None,
         term: int = VALUE,
-        threshold: float = 0.0,
+        number: float = 1.0,
     ) -> None:
         if not (values.is_cpu and self.total.is_cpu):
             self._follow(values)
         total, count = self._writable()
         count_weights = self._reduction == "weighted_mean"
-        accumulate(total, count, values, targets, weights, term, threshold, group, count_weights)
+        accumulate(total, count, values, targets, weights, term, number, group, count_weights)
         self._note_update()
 
     def result(self) -> Tensor:

@@ -9,7 +9,6 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike
 from torchtf._core.errors import InvalidArgumentError
 from torchtf.metrics import regression
-from torchtf.metrics.accumulate import ABSOLUTE_ERROR, SQUARED_ERROR
 from torchtf.metrics.fused import FusedMean
 from torchtf.metrics.inputs import (
     broadcasts,
@@ -18,6 +17,7 @@ from torchtf.metrics.inputs import (
     to_operand,
 )
 from torchtf.metrics.state import send
+from torchtf.metrics.terms import ABSOLUTE_ERROR, SQUARED_ERROR
 from torchtf.metrics.wrapper import FunctionMean, PairMean
 
 

@@ -28,7 +28,7 @@ def store(metric: torch.nn.Module, name: str, value: Any) -> None:
     super(torch.nn.Module, metric).__setattr__(name, value)
 
 
-def add_to(state: Tensor, amount: Tensor | int) -> None:
+def add_to(state: Tensor, amount: Tensor | float) -> None:
     """Add in place. torch.compile silently drops a write to a float64 scalar, unless it is through a view."""
     (state.unsqueeze(0) if is_compiling() else state).add_(amount)
 
@@ -71,8 +71,11 @@ class Totals(torchmetrics.Metric):
             )
         super().__init__(compute_with_cache=False, **options)
         del self.update, self.compute
-        # A compiled update sets this in place of counting itself: reading the count would recompile it.
+        # Compiled updates count themselves in a tensor, since reading an int would recompile them. The flag
+        # says that there were any without a wait for the device.
         self._updated_in_graph = False
+        with torch.inference_mode(False):
+            self._graph_updates = torch.zeros((), dtype=torch.int64, device="cpu")
         self._defaults = _Defaults()
         for name in STATES:
             self.add_state(name, torch.zeros((), dtype=torch.float64, device="cpu"), "sum")
@@ -104,6 +107,12 @@ class Totals(torchmetrics.Metric):
         """Whether the metric has taken a batch or a checkpoint since it was last reset."""
         return self._updated_in_graph or self._update_count > 0
 
+    @property
+    def update_count(self) -> int:
+        """How many batches the metric has taken since it was last reset."""
+        in_graph = self._updated_in_graph and not self._graph_updates.is_meta
+        return self._update_count + (int(self._graph_updates) if in_graph else 0)
+
     def _initial(self, name: str) -> Any:
         if name in STATES:
             return torch.zeros_like(self.total)
@@ -114,6 +123,7 @@ class Totals(torchmetrics.Metric):
         with torch.inference_mode(False):
             for name in self._reductions:
                 store(self, name, self._initial(name))
+            store(self, "_graph_updates", torch.zeros_like(self._graph_updates))
         store(self, "_update_count", 0)
         store(self, "_updated_in_graph", False)
         store(self, "_is_synced", False)
@@ -150,12 +160,13 @@ class Totals(torchmetrics.Metric):
     def _note_update(self) -> None:
         if is_compiling():
             store(self, "_updated_in_graph", True)
+            add_to(self._graph_updates, 1)
         else:
             self.__dict__["_update_count"] += 1
 
     def _move(self, device: torch.device) -> None:
         with torch.inference_mode(False):
-            for name in self._reductions:
+            for name in (*self._reductions, "_graph_updates"):
                 store(self, name, moved(getattr(self, name), device, name in STATES))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:  # type: ignore[override]
