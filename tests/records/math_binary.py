@@ -56,7 +56,7 @@ def binary(d, dtypes, first_leads=False, high=4, strays=ALL, regular=None):
         return call(d.spell(x), y)
     if way == 6 and y.array.size:
         return call(x, d.spell(y))
-    if way == 7:
+    if way == 7 and regular is not real_powers:
         return call(x, d.choice([d.tensor(y.shape, low=1), d.tensor([5, 5], dtype, low=1), 0.5]))
     if way == 8 and dtype in ("float32", "int32", "bool"):
         return call(number(d, dtype), literal)

@@ -70,6 +70,11 @@ def near_pole(x):
     return np.isfinite(x) & (x < 0.1) & (np.abs(np.nan_to_num(x) - np.round(np.nan_to_num(x))) < 0.1)
 
 
+def not_steep(x):
+    """Close to 1, the derivative of erfinv magnifies the last digits of its value."""
+    return ~((np.abs(x) > 0.95) & (np.abs(x) < 1))
+
+
 def not_nan(x):
     return ~np.isnan(x)
 
@@ -110,7 +115,7 @@ elementwise("math.asinh", torch.asinh, poles=True)
 elementwise("math.acosh", torch.acosh, within=POSITIVE, poles=True, regular=lambda x: x > -1)
 elementwise("math.atanh", torch.atanh, poles=True, within=UNIT)
 elementwise("math.erfc", torch.erfc, FLOATING)
-elementwise("math.erfinv", torch.erfinv, FLOATING, ulps=16, within=UNIT)
+elementwise("math.erfinv", torch.erfinv, FLOATING, ulps=16, regular=not_steep, within=UNIT)
 elementwise("math.ndtri", torch.special.ndtri, FLOATING, ulps=16, within=(0.1, 0.7))
 elementwise(
     "math.lgamma", torch.lgamma, FLOATING, ulps=16, high=4, regular=lambda x: ~near_pole(x), within=POSITIVE

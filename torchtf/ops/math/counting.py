@@ -13,8 +13,8 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math.casts import cast
+from torchtf.ops.math.grouping import sum_rows
 from torchtf.ops.math.operands import WIDE_FLOATS, operand, pair, require, span
-from torchtf.ops.math.segments import sum_rows
 
 _COUNTS = INDEX | WIDE_FLOATS
 

@@ -1,6 +1,5 @@
 """Reducing the rows of a tensor in groups that integer ids name."""
 
-import math
 from collections.abc import Callable, Collection
 from functools import partial
 
@@ -10,120 +9,15 @@ from torch import Tensor
 
 from torchtf._core.convert import TensorLike
 from torchtf._core.devices import same_device
-from torchtf._core.dtypes import (
-    COMPLEX,
-    FLOATING,
-    INDEX,
-    INEXACT,
-    NUMERIC,
-    REAL,
-    SIGNED_TWIN,
-    as_dtype_of,
-    as_signed,
-)
+from torchtf._core.dtypes import FLOATING, INDEX, INEXACT, NUMERIC, REAL
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
 from torchtf._core.tracing import known, readable
-from torchtf.ops.math import unsigned
-from torchtf.ops.math.division import as_quotient, truncatediv
-from torchtf.ops.math.operands import (
-    differentiated,
-    highest,
-    indices_operand,
-    lowest,
-    narrowed,
-    operand,
-    require,
-    span,
-    suits_numpy,
-    widened,
-)
+from torchtf.ops.math import grouping
+from torchtf.ops.math.operands import differentiated, indices_operand, operand, require, span, suits_numpy
 
 _UNSORTED_IDS = INDEX | {torch.int16}
-
-
-def _spread(ids: Tensor, rows: Tensor) -> Tensor:
-    return ids.view([-1] + [1] * (rows.dim() - 1)).expand(rows.shape)
-
-
-def _scattered(start: Tensor, index: Tensor, rows: Tensor, reduce: str, include_self: bool) -> Tensor:
-    # Under vmap `start` may lack a batch axis that `index` has, and so cannot take the result.
-    scatter = start.scatter_reduce_ if readable(rows) else start.scatter_reduce
-    return scatter(0, index, rows, reduce, include_self=include_self)
-
-
-def sum_rows(rows: Tensor, ids: Tensor, count: int) -> Tensor:
-    """Return `count` rows, each the sum of the `rows` that the int64 vector `ids` sends to it."""
-    terms = widened(as_signed(rows))
-    total = terms.new_zeros((count, *terms.shape[1:]))
-    if readable(terms):
-        total = total.scatter_add_(0, ids, terms) if terms.dim() == 1 else total.index_add_(0, ids, terms)
-    else:
-        total = total.scatter_add(0, _spread(ids, terms), terms)
-    return as_dtype_of(narrowed(total, rows), rows)
-
-
-def _sizes(rows: Tensor, ids: Tensor, count: int) -> Tensor:
-    """Return the number of rows in each segment, shaped to broadcast against the result."""
-    return sum_rows(torch.ones_like(ids), ids, count).view([count] + [1] * (rows.dim() - 1))
-
-
-def _scanned_product(rows: Tensor, ids: Tensor, count: int) -> Tensor:
-    """Multiply neighbours at doubling distances: torch cannot differentiate a complex `scatter_reduce`."""
-    ids, order = ids.sort()
-    running, reach = rows[order], 1
-    while reach < len(ids):
-        earlier = running[:-reach].masked_fill(_spread(ids[reach:] != ids[:-reach], running[reach:]), 1)
-        running, reach = torch.cat([running[:reach], running[reach:] * earlier]), 2 * reach
-    ends = torch.searchsorted(ids, torch.arange(count, device=ids.device), right=True)
-    products = torch.cat([rows.new_ones((1, *rows.shape[1:])), running])[ends]
-    return products.masked_fill(_sizes(rows, ids, count) == 0, 1)
-
-
-def _product(rows: Tensor, ids: Tensor, count: int) -> Tensor:
-    if rows.dtype in COMPLEX and differentiated(rows):
-        return _scanned_product(rows, ids, count)
-    factors = widened(as_signed(rows))
-    ones = factors.new_ones((count, *factors.shape[1:]))
-    return as_dtype_of(narrowed(_scattered(ones, _spread(ids, rows), factors, "prod", True), rows), rows)
-
-
-def _extreme(rows: Tensor, ids: Tensor, count: int, reduce: str, empty: float | None) -> Tensor:
-    """Segments without rows get `empty`. None stands for the worst finite value, which then bounds all."""
-    key = unsigned.to_ordered(rows)
-    shape, index = (count, *key.shape[1:]), _spread(ids, key)
-    if empty is None:
-        fill = lowest(key.dtype) if reduce == "amax" else highest(key.dtype)
-    else:
-        fill = empty + lowest(key.dtype) if rows.dtype in SIGNED_TWIN else empty
-    if rows.dtype not in FLOATING or not differentiated(rows):
-        result = _scattered(key.new_full(shape, fill), index, key, reduce, empty is None)
-        return unsigned.from_ordered(result, rows)
-    # torch shares the gradient with a starting value that ties, even one that it was told to leave out.
-    result = _scattered(key.new_full(shape, math.nan), index, key, reduce, False)
-    unused = _sizes(rows, ids, count) == 0
-    if empty is None:
-        unused = unused | (result == math.copysign(math.inf, fill))
-    return result.masked_fill(unused, fill)
-
-
-def _average(rows: Tensor, ids: Tensor, count: int, root: bool = False) -> Tensor:
-    total = sum_rows(widened(rows), ids, count)
-    sizes = _sizes(rows, ids, count).clamp(min=1).to(total.dtype)
-    return narrowed(total.div_(sizes.sqrt() if root else sizes), rows)
-
-
-def _sorted_mean(rows: Tensor, ids: Tensor, count: int) -> Tensor:
-    if rows.dtype in INEXACT:
-        return _average(rows, ids, count)
-    wide = rows if rows.dtype is torch.uint64 else rows.long()
-    sizes = _sizes(rows, ids, count).clamp(min=1).to(wide.dtype)
-    return truncatediv(sum_rows(wide, ids, count), sizes).to(rows.dtype)
-
-
-def _unsorted_mean(rows: Tensor, ids: Tensor, count: int) -> Tensor:
-    return _average(as_quotient(rows), ids, count)
 
 
 def _operands(
@@ -201,7 +95,7 @@ def _unsorted(
     # Rows to drop go to one segment more, where an infinity among them must not spoil their gradients.
     dropped = (ids < 0) | (ids >= count)
     if x.dtype in INEXACT and differentiated(x):
-        x = x.masked_fill(_spread(dropped, x), 0)
+        x = x.masked_fill(grouping.spread(dropped, x), 0)
     return combine(x, ids.masked_fill(dropped, count), count + 1)[:count]
 
 
@@ -214,7 +108,7 @@ def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = No
     >>> tf.math.segment_sum([1, 2, 4], [0, 0, 2])
     tensor([3, 0, 4], dtype=torch.int32)
     """
-    return _sorted("segment_sum", sum_rows, data, segment_ids, NUMERIC)
+    return _sorted("segment_sum", grouping.sum_rows, data, segment_ids, NUMERIC)
 
 
 @export("math.segment_prod")
@@ -224,7 +118,7 @@ def segment_prod(data: TensorLike, segment_ids: TensorLike, name: str | None = N
     >>> tf.math.segment_prod([2, 3, 4], [0, 0, 2])
     tensor([6, 1, 4], dtype=torch.int32)
     """
-    return _sorted("segment_prod", _product, data, segment_ids, NUMERIC)
+    return _sorted("segment_prod", grouping.product, data, segment_ids, NUMERIC)
 
 
 @export("math.segment_mean")
@@ -234,7 +128,7 @@ def segment_mean(data: TensorLike, segment_ids: TensorLike, name: str | None = N
     >>> tf.math.segment_mean([1.0, 2.0, 4.0], [0, 0, 2])
     tensor([1.5000, 0.0000, 4.0000])
     """
-    return _sorted("segment_mean", _sorted_mean, data, segment_ids, NUMERIC)
+    return _sorted("segment_mean", grouping.truncated_mean, data, segment_ids, NUMERIC)
 
 
 @export("math.segment_max")
@@ -244,7 +138,7 @@ def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = No
     >>> tf.math.segment_max([-1, -2, 4], [0, 0, 2])
     tensor([-1,  0,  4], dtype=torch.int32)
     """
-    return _sorted("segment_max", partial(_extreme, reduce="amax", empty=0), data, segment_ids, REAL)
+    return _sorted("segment_max", partial(grouping.extreme, reduce="amax", empty=0), data, segment_ids, REAL)
 
 
 @export("math.segment_min")
@@ -254,7 +148,7 @@ def segment_min(data: TensorLike, segment_ids: TensorLike, name: str | None = No
     >>> tf.math.segment_min([1, 2, 4], [0, 0, 2])
     tensor([1, 0, 4], dtype=torch.int32)
     """
-    return _sorted("segment_min", partial(_extreme, reduce="amin", empty=0), data, segment_ids, REAL)
+    return _sorted("segment_min", partial(grouping.extreme, reduce="amin", empty=0), data, segment_ids, REAL)
 
 
 @export("math.unsorted_segment_sum")
@@ -269,7 +163,7 @@ def unsorted_segment_sum(
     >>> tf.math.unsorted_segment_sum([1, 2, 4, 8], [1, -1, 1, 0], 3)
     tensor([8, 5, 0], dtype=torch.int32)
     """
-    return _unsorted("unsorted_segment_sum", sum_rows, data, segment_ids, num_segments, NUMERIC)
+    return _unsorted("unsorted_segment_sum", grouping.sum_rows, data, segment_ids, num_segments, NUMERIC)
 
 
 @export("math.unsorted_segment_prod")
@@ -281,7 +175,7 @@ def unsorted_segment_prod(
     >>> tf.math.unsorted_segment_prod([2, 3, 4], [1, 0, 1], 3)
     tensor([3, 8, 1], dtype=torch.int32)
     """
-    return _unsorted("unsorted_segment_prod", _product, data, segment_ids, num_segments, NUMERIC)
+    return _unsorted("unsorted_segment_prod", grouping.product, data, segment_ids, num_segments, NUMERIC)
 
 
 @export("math.unsorted_segment_mean")
@@ -295,7 +189,7 @@ def unsorted_segment_mean(
     >>> tf.math.unsorted_segment_mean([1.0, 2.0, 4.0], [1, 0, 1], 3)
     tensor([2.0000, 2.5000, 0.0000])
     """
-    return _unsorted("unsorted_segment_mean", _unsorted_mean, data, segment_ids, num_segments, REAL)
+    return _unsorted("unsorted_segment_mean", grouping.true_mean, data, segment_ids, num_segments, REAL)
 
 
 @export("math.unsorted_segment_sqrt_n")
@@ -308,7 +202,12 @@ def unsorted_segment_sqrt_n(
     tensor([2.0000, 3.5355, 0.0000])
     """
     return _unsorted(
-        "unsorted_segment_sqrt_n", partial(_average, root=True), data, segment_ids, num_segments, FLOATING
+        "unsorted_segment_sqrt_n",
+        partial(grouping.average, root=True),
+        data,
+        segment_ids,
+        num_segments,
+        FLOATING,
     )
 
 
@@ -325,7 +224,7 @@ def unsorted_segment_max(
     """
     return _unsorted(
         "unsorted_segment_max",
-        partial(_extreme, reduce="amax", empty=None),
+        partial(grouping.extreme, reduce="amax", empty=None),
         data,
         segment_ids,
         num_segments,
@@ -346,7 +245,7 @@ def unsorted_segment_min(
     """
     return _unsorted(
         "unsorted_segment_min",
-        partial(_extreme, reduce="amin", empty=None),
+        partial(grouping.extreme, reduce="amin", empty=None),
         data,
         segment_ids,
         num_segments,
