@@ -85,8 +85,8 @@ void sum_gradient(const Problem& problem, const RowLoops& loops, const WeightPla
   walk.reduce(
       [&](const Piece& piece, Workspace& work) {
         const Rows shares{work.packed[gradient], round_up(piece.columns, kPad)}, none{};
-        loops.spread(walk.read(kX, piece, work), walk.read(kY, piece, work), weights.read(walk, piece, work), piece.rows,
-                     piece.columns, gradient == kGradX ? shares : none, gradient == kGradY ? shares : none);
+        loops.spread(walk.read(kX, piece, work), walk.read(kY, piece, work), weights.read(walk, piece, work),
+                     piece.rows, piece.columns, gradient == kGradX ? shares : none, gradient == kGradY ? shares : none);
         walk.add(shares, shares, piece, work);
       },
       [&](const Block& block, Workspace& work) {
@@ -127,9 +127,12 @@ void gradients_by_cells(const Problem& problem) {
   const auto spread = [&](const Block& block, int64_t task, Workspace& work) {
     if (!writes(kGradX) && !writes(kGradY)) return;
     walk.for_each_piece(block, task, [&](const Piece& piece) {
-      const auto place = [&](Operand gradient) { return writes(gradient) ? walk.place(gradient, piece, work) : Rows{}; };
-      loops.spread(walk.read(kX, piece, work), walk.read(kY, piece, work), {work.weights, kCells, walk.along, !walk.along},
-                   piece.rows, piece.columns, place(kGradX), place(kGradY));
+      const auto place = [&](Operand gradient) {
+        return writes(gradient) ? walk.place(gradient, piece, work) : Rows{};
+      };
+      loops.spread(walk.read(kX, piece, work), walk.read(kY, piece, work),
+                   {work.weights, kCells, walk.along, !walk.along}, piece.rows, piece.columns, place(kGradX),
+                   place(kGradY));
       for (const Operand gradient : {kGradX, kGradY}) {
         if (!writes(gradient) || walk.in_place(gradient)) continue;
         TORCHTF_SIMD(unpack(place(gradient), loops.element, piece.rows, piece.columns,

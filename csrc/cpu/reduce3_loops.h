@@ -55,7 +55,9 @@ struct Weights {
 // Two reductions for the kernels' own use. This one adds up x.
 struct Total : Defaults {
   template <class V>
-  static TORCHTF_REDUCE3_FN void step(V* sums, Pair<V> p, double) { sums[0] += p.x; }
+  static TORCHTF_REDUCE3_FN void step(V* sums, Pair<V> p, double) {
+    sums[0] += p.x;
+  }
 };
 
 // The sum of x and of its squares, and two that are positive if any element is negative, or nonzero but below eps.
@@ -115,8 +117,7 @@ TORCHTF_SIMD_DECLARE(
 
     // The loops that read the element type to which `source` converts without loss.
     reduce3::RowLoops row_loops(reduce3::Op op, reduce3::Element source);
-    reduce3::RowLoops total_loops(reduce3::Element source);
-    reduce3::RowLoops profile_loops(reduce3::Element source);
+    reduce3::RowLoops total_loops(reduce3::Element source); reduce3::RowLoops profile_loops(reduce3::Element source);
 
     void all_pairs_result(const reduce3::AllPairs& pairs);
 

@@ -19,7 +19,8 @@ template <class T, class S>
 void widen(const void* from, int64_t from_stride, int64_t rows, int64_t columns, T* to, int64_t to_stride) {
   const S* row = static_cast<const S*>(from);
   // The place that will be read about 1024 elements from now.
-  const int64_t ahead = (columns < 1024 ? (1024 >> std::bit_width(uint64_t(columns - 1))) * from_stride : 1024) * sizeof(S);
+  const int64_t ahead =
+      (columns < 1024 ? (1024 >> std::bit_width(uint64_t(columns - 1))) * from_stride : 1024) * sizeof(S);
   for (int64_t r = 0; r < rows; ++r, row += from_stride, to += to_stride) {
     int64_t c = 0;
     for (; c + kLanes<T> <= columns; c += kLanes<T>) {
@@ -32,9 +33,9 @@ void widen(const void* from, int64_t from_stride, int64_t rows, int64_t columns,
 
 template <class T>
 Widen<T>* widen_for(Element element) {
-  constexpr Widen<T>* table[] = {
-      widen<T, float>,  widen<T, double>,  widen<T, int64_t>, widen<T, uint64_t>, widen<T, Half>,    widen<T, BFloat16>,
-      widen<T, int8_t>, widen<T, uint8_t>, widen<T, int16_t>, widen<T, uint16_t>, widen<T, int32_t>, widen<T, uint32_t>};
+  constexpr Widen<T>* table[] = {widen<T, float>,   widen<T, double>,   widen<T, int64_t>, widen<T, uint64_t>,
+                                 widen<T, Half>,    widen<T, BFloat16>, widen<T, int8_t>,  widen<T, uint8_t>,
+                                 widen<T, int16_t>, widen<T, uint16_t>, widen<T, int32_t>, widen<T, uint32_t>};
   return table[int(element)];
 }
 
@@ -51,7 +52,8 @@ void narrow(const T* from, int64_t from_stride, int64_t rows, int64_t columns, v
 template <int Bytes>
 void copy_strided(const void* from, int64_t from_step, int64_t count, void* to, int64_t to_step) {
   for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(static_cast<char*>(to) + i * to_step * Bytes, static_cast<const char*>(from) + i * from_step * Bytes, Bytes);
+    std::memcpy(static_cast<char*>(to) + i * to_step * Bytes, static_cast<const char*>(from) + i * from_step * Bytes,
+                Bytes);
   }
 }
 
@@ -79,9 +81,12 @@ __attribute__((noinline)) void turn(const T* from, int64_t from_stride, int64_t 
 // Between N rows and a dense array of points with N coordinates, in loops that the compiler turns into shuffles.
 template <int N, bool ToRows, class T>
 void weave(T* __restrict points, int64_t columns, T* __restrict first, int64_t stride) {
+#if !defined(__clang__)
 #pragma GCC ivdep
+#endif
   for (int64_t c = 0; c < columns; ++c) {
-    for (int r = 0; r < N; ++r) ToRows ? first[r * stride + c] = points[c * N + r] : points[c * N + r] = first[r * stride + c];
+    for (int r = 0; r < N; ++r)
+      ToRows ? first[r * stride + c] = points[c * N + r] : points[c * N + r] = first[r * stride + c];
   }
 }
 
@@ -92,7 +97,8 @@ bool try_weave(Matrix matrix, int64_t rows, int64_t columns, T* first, int64_t s
   auto* const loop = rows == 2 ? weave<2, ToRows, T> : rows == 3 ? weave<3, ToRows, T> : weave<4, ToRows, T>;
   loop(static_cast<T*>(matrix.buffer.data), columns, first, stride);
   if (ToRows) {
-    for (int64_t r = 0; r < rows; ++r) std::fill(first + r * stride + columns, first + r * stride + round_up(columns, kLanes<T>), 0);
+    for (int64_t r = 0; r < rows; ++r)
+      std::fill(first + r * stride + columns, first + r * stride + round_up(columns, kLanes<T>), 0);
   }
   return true;
 }
@@ -118,9 +124,11 @@ void pack_transposed(Matrix from, int64_t rows, int64_t columns, T* to, int64_t 
 template <class T>
 void pack_as(Matrix from, int64_t rows, int64_t columns, T* to, int64_t stride) {
   Widen<T>* const convert = widen_for<T>(from.buffer.element);
-  if (from.column_stride == 1 || columns == 1) return convert(from.buffer.data, from.row_stride, rows, columns, to, stride);
+  if (from.column_stride == 1 || columns == 1)
+    return convert(from.buffer.data, from.row_stride, rows, columns, to, stride);
   if (try_weave<true>(from, rows, columns, to, stride)) return;
-  if (from.row_stride == 1 && from.column_stride != 0 && rows > 1) return pack_transposed(from, rows, columns, to, stride);
+  if (from.row_stride == 1 && from.column_stride != 0 && rows > 1)
+    return pack_transposed(from, rows, columns, to, stride);
   alignas(64) T buffer[kStretch * 8 / sizeof(T)];
   for (int64_t r = 0; r < rows; ++r, to += stride) {
     const Buffer row = from.buffer.moved(r * from.row_stride);
@@ -150,7 +158,9 @@ void unpack_as(T* from, int64_t stride, int64_t rows, int64_t columns, Matrix to
   if (try_weave<false>(to, rows, columns, from, stride)) return;
   constexpr int n = kLanes<T>;
   alignas(64) T buffer[kStretch * 8 / sizeof(T)];
-  const auto target = [&](int64_t r, int64_t c) { return to.buffer.moved(r * to.row_stride + c * to.column_stride).data; };
+  const auto target = [&](int64_t r, int64_t c) {
+    return to.buffer.moved(r * to.row_stride + c * to.column_stride).data;
+  };
   const int64_t turned = to.row_stride == 1 ? rows / n * n : 0;
   for (int64_t c = 0; turned && c < columns; c += n) {
     const int64_t length = std::min<int64_t>(n, columns - c);

@@ -25,7 +25,8 @@ std::optional<AllPairs> as_all_pairs(const Problem& problem, int64_t min_rows) {
   if (problem.op == Op::equals || problem.kept.rank < 2 || problem.reduced.rank > 1 || problem.reduced.size() == 0) {
     return std::nullopt;
   }
-  AllPairs pairs{problem.op, {}, problem.kept, {}, {}, problem.reduced.rank ? problem.reduced.at[0] : Dim{}, {}, {}, {}};
+  AllPairs pairs{problem.op, {}, problem.kept, {}, {}, problem.reduced.rank ? problem.reduced.at[0] : Dim{}, {},
+                 {},         {}};
   std::copy_n(problem.buffers, kOperands, pairs.buffers);
   pairs.rows = pairs.batch.take(dimension_without(pairs.batch, kY, kGradY));
   pairs.columns = pairs.batch.take(dimension_without(pairs.batch, kX, kGradX));
@@ -78,8 +79,11 @@ double note_for(Op op, const double* sums) {
 Precision profile(const AllPairs& pairs, double* notes) {
   const Element element = pairs.buffers[kX].element;
   // Elements of at least this size differ by so much that the square is a normal number.
-  Problem problem{pairs.op, element == Element::float64 ? 0x1p-430 : 0x1p-35, {pairs.buffers[kX], pairs.buffers[kX]}, {}, {}};
-  const auto only_x = [](const Dim& dim, int64_t step) { return Dim{dim.size, {dim.stride[kX], dim.stride[kX], step}}; };
+  Problem problem{
+      pairs.op, element == Element::float64 ? 0x1p-430 : 0x1p-35, {pairs.buffers[kX], pairs.buffers[kX]}, {}, {}};
+  const auto only_x = [](const Dim& dim, int64_t step) {
+    return Dim{dim.size, {dim.stride[kX], dim.stride[kX], step}};
+  };
   problem.reduced.add(only_x(pairs.depth, 0));
   problem.kept.add(only_x(pairs.rows, 1));
   for (int i = 0; i < pairs.batch.rank; ++i) problem.kept.add(only_x(pairs.batch.at[i], problem.kept.size()));
@@ -97,7 +101,8 @@ Precision profile(const AllPairs& pairs, double* notes) {
         Precision precision = kFloat;
         for (int64_t c = 0; c < block.cells; ++c) {
           precision = std::max(precision, precision_for(pairs.op, element, work.sums + c));
-          if (notes) notes[block.offsets.of[kResult] + c * walk.cell.stride[kResult]] = note_for(pairs.op, work.sums + c);
+          if (notes)
+            notes[block.offsets.of[kResult] + c * walk.cell.stride[kResult]] = note_for(pairs.op, work.sums + c);
         }
         if (!needs[precision]) needs[precision] = true;
       });

@@ -71,7 +71,7 @@ __attribute__((noinline)) void along(Rows x, Rows y, int64_t rows, int64_t colum
   for (int64_t first = 0; first < rows; first += L) {
     V more[F::kSums];
     sum_rows<F::kSums>(rows - first, more, [&](int r, V* lanes) __attribute__((always_inline)) {
-      sum_lanes<F, double, F::kSums < 3 ? 4 : 2>(row_of<S>(x, first + r), row_of<S>(y, first + r), columns, eps, lanes);
+      sum_lanes < F, double, F::kSums<3 ? 4 : 2>(row_of<S>(x, first + r), row_of<S>(y, first + r), columns, eps, lanes);
     });
     add_to<F::kSums>(sums + first, more);
   }

@@ -1,5 +1,4 @@
 // The gradient of x for all pairs: each of its rows adds up a weighted term for each row of y.
-#include "cpu/parallel.h"
 #include "cpu/reduce3_vec.h"
 
 namespace torchtf::TORCHTF_ISA {
@@ -13,7 +12,7 @@ constexpr int kTileRows = kRegisters == 32 ? 6 : 3, kTileVectors = 2;
 
 // The rows of y that are summed before the sums move to double.
 constexpr int64_t kSlab = 256;
-constexpr int64_t kBlockRows = 192, kTotalsBytes = 1 << 18, kGrain = 1 << 19;
+constexpr int64_t kBlockRows = 192, kBlockDepth = 512, kTotalsBytes = 1 << 18, kGrain = 1 << 19;
 
 // The gradient of y plays no part here, so over the batch its offset counts matrices instead.
 constexpr Operand kMatrix = kGradY;
@@ -93,29 +92,34 @@ class Gradient {
   using Tile = decltype(&tile<Dot, T, 1>);
 
  public:
-  explicit Gradient(const AllPairs& pairs) : p_(pairs), stride_(round_up(pairs.depth.size, 2 * kPad)) {
+  explicit Gradient(const AllPairs& pairs) : p_(pairs) {
     const Op op = p_.op;
     op == Op::manhattan || op == Op::jaccard ? use<Manhattan>() : op == Op::euclidean ? use<Euclidean>() : use<Dot>();
+    // Only a cosine needs a whole row of totals at once.
+    stride_ = round_up(is_cosine() ? p_.depth.size : std::min(p_.depth.size, kBlockDepth), 2 * kPad);
+    across_ = divide_up(p_.depth.size, stride_);
     for (int64_t i = 0, step = 1; i < p_.batch.rank; step *= p_.batch.at[i++].size) {
       Dim dim = p_.batch.at[i];
       dim.stride[kMatrix] = step;
       (dim.stride[kGradX] ? own_ : shared_).add(dim);
     }
     down_ = divide_up(p_.rows.size, std::clamp<int64_t>(kTotalsBytes / sizeof(double) / stride_, 48, kBlockRows));
-    if (own_.size() < num_threads()) down_ = round_up(down_, num_threads());
+    down_ = shared_evenly(down_, own_.size() * across_);
     height_ = round_up(divide_up(p_.rows.size, down_), kTileRows);
     down_ = divide_up(p_.rows.size, height_);
   }
 
   void run() const {
     const int64_t grain = std::max<int64_t>(1, kGrain / (height_ * stride_) / (p_.columns.size * shared_.size()));
-    parallel_for(0, own_.size() * down_, grain, [&](int64_t begin, int64_t end) {
+    parallel_for(0, own_.size() * across_ * down_, grain, [&](int64_t begin, int64_t end) {
       const Memory memory{Scratch<T>(height_ * kSlab), Scratch<T>(height_ * kSlab), Scratch<T>(height_ * kWide),
                           Scratch<T>(kSlab * kWide), Scratch<double>((height_ + 1) * stride_)};
       // A tile reads whole rows past the last, which must not hold slow subnormal numbers.
       std::memset(memory.weights.get(), 0, height_ * kSlab * sizeof(T));
       std::memset(memory.x.get(), 0, height_ * kWide * sizeof(T));
-      for (int64_t task = begin; task < end; ++task) block(task / down_, task % down_ * height_, memory);
+      for (int64_t task = begin; task < end; ++task) {
+        block(task / down_ / across_, task % down_ * height_, task / down_ % across_ * stride_, memory);
+      }
     });
   }
 
@@ -131,11 +135,16 @@ class Gradient {
     narrow_ = tile<F, T, 1>;
   }
 
-  void block(int64_t batch, int64_t first_row, const Memory& memory) const {
+  bool is_cosine() const { return p_.op == Op::cosine_similarity || p_.op == Op::cosine_distance; }
+
+  void block(int64_t batch, int64_t first_row, int64_t first_position, const Memory& memory) const {
     const Op op = p_.op;
-    const int64_t rows = std::min(height_, p_.rows.size - first_row), depth = p_.depth.size;
-    const Offsets corner = own_.locate(batch).moved(p_.rows, first_row);
-    const auto x_note = [&](int64_t r) { return p_.x_notes ? p_.x_notes[corner.of[kMatrix] * p_.rows.size + first_row + r] : 0; };
+    const int64_t rows = std::min(height_, p_.rows.size - first_row);
+    const int64_t depth = std::min(stride_, p_.depth.size - first_position);
+    const Offsets corner = own_.locate(batch).moved(p_.rows, first_row).moved(p_.depth, first_position);
+    const auto x_note = [&](int64_t r) {
+      return p_.x_notes ? p_.x_notes[corner.of[kMatrix] * p_.rows.size + first_row + r] : 0;
+    };
     T *const weights = memory.weights.get(), *const distances = memory.distances.get();
     double *const totals = memory.totals.get(), common[kBlockRows];
     std::fill_n(common, rows, 0);
@@ -150,7 +159,8 @@ class Gradient {
       if (op == Op::euclidean || op == Op::jaccard) {
         pack(p_.matrix(kResult, offsets, p_.rows, p_.columns), rows, count, kElement<T>, {distances, kSlab});
       }
-      if (p_.y_notes) store(std::copy_n(p_.y_notes + matrix.of[kMatrix] * p_.columns.size + start, count, y_notes), Vec<T>{});
+      if (p_.y_notes)
+        store(std::copy_n(p_.y_notes + matrix.of[kMatrix] * p_.columns.size + start, count, y_notes), Vec<T>{});
       for (int64_t r = 0; r < rows && op != Op::manhattan && op != Op::dot; ++r) {
         common[r] += weigh<T>(op, weights + r * kSlab, distances + r * kSlab, count, x_note(r), y_notes);
       }
@@ -170,7 +180,7 @@ class Gradient {
       double *const row = totals + r * stride_, *const x = totals + height_ * stride_;
       if (op == Op::jaccard) {
         for (int64_t d = 0; d < depth; ++d) row[d] += common[r];
-      } else if (op == Op::cosine_similarity || op == Op::cosine_distance) {
+      } else if (is_cosine()) {
         pack(p_.matrix(kX, corner.moved(p_.rows, r), p_.rows, p_.depth), 1, depth, Element::float64, {x, 0});
         project(row, x, depth, x_note(r), op == Op::cosine_distance ? -1 : 1);
       }
@@ -181,8 +191,8 @@ class Gradient {
   const AllPairs& p_;
   // The dimensions of the batch along which x moves, and those over which its gradient is summed.
   Dims own_, shared_;
-  // The length of a row of totals, the rows of a block, and the number of blocks.
-  int64_t stride_, height_, down_;
+  // The extent of a block, and the number of blocks each way.
+  int64_t stride_, height_, down_, across_;
   Tile wide_, narrow_;
 };
 

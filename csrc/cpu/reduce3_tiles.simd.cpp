@@ -1,7 +1,4 @@
 // The result for all pairs, computed as a matrix product is: a register tile over packed panels of y.
-#include <numeric>
-
-#include "cpu/parallel.h"
 #include "cpu/reduce3_vec.h"
 
 namespace torchtf::TORCHTF_ISA {
@@ -36,7 +33,9 @@ using Absolutes = Manhattan;
 // A row's NaNs are left to its note.
 struct Mismatches {
   template <class V>
-  static TORCHTF_INLINE void step(V* sums, Pair<V> p, double) { sums[0] = p.x != p.y ? sums[0] + 1 : sums[0]; }
+  static TORCHTF_INLINE void step(V* sums, Pair<V> p, double) {
+    sums[0] = p.x != p.y ? sums[0] + 1 : sums[0];
+  }
 };
 
 // sums[r][c] over `depth` positions, for the rows of x and the `W` vectors of columns of a panel.
@@ -76,18 +75,25 @@ void finish(Op op, const T* sums, int64_t columns, T count, T x_note, const T* y
   using V = Vec<T>;
   const auto map = [&](const auto& result) {
     int64_t c = 0;
-    for (; c + kLanes<T> <= columns; c += kLanes<T>) store(results + c, result(load<T>(sums + c), load<T>(y_notes + c)));
+    for (; c + kLanes<T> <= columns; c += kLanes<T>)
+      store(results + c, result(load<T>(sums + c), load<T>(y_notes + c)));
     if (c < columns) store(results + c, result(load<T>(sums + c), load<T>(y_notes + c)), columns - c);
   };
   const auto cosine = [=](V dot, V y_note) { return CosineSimilarity::clamp(dot * x_note * y_note); };
   switch (op) {
-    case Op::euclidean: return map([](V sum, V) { return vec::sqrt(sum); });
-    case Op::cosine_similarity: return map(cosine);
-    case Op::cosine_distance: return map([=](V dot, V y_note) { return 1 - cosine(dot, y_note); });
+    case Op::euclidean:
+      return map([](V sum, V) { return vec::sqrt(sum); });
+    case Op::cosine_similarity:
+      return map(cosine);
+    case Op::cosine_distance:
+      return map([=](V dot, V y_note) { return 1 - cosine(dot, y_note); });
     // The sums of the minima and of the maxima are half the sum of all elements, less and plus half the distance.
-    case Op::jaccard: return map([=](V sum, V y_note) { return sum == 0 ? V{} : 2 * sum / (x_note + y_note + sum); });
-    case Op::hamming: return map([=](V sum, V y_note) { return sum / count + (x_note + y_note); });
-    default: return map([](V sum, V) { return sum; });
+    case Op::jaccard:
+      return map([=](V sum, V y_note) { return sum == 0 ? V{} : 2 * sum / (x_note + y_note + sum); });
+    case Op::hamming:
+      return map([=](V sum, V y_note) { return sum / count + (x_note + y_note); });
+    default:
+      return map([](V sum, V) { return sum; });
   }
 }
 
@@ -106,12 +112,9 @@ class Tiles {
     const int64_t most = std::clamp<int64_t>(kPanelBytes / sizeof(T) / slab_ / kWide * kWide, kWide, 1024);
     width_ = round_up(divide_up(p_.columns.size, divide_up(p_.columns.size, most)), kWide);
     across_ = divide_up(p_.columns.size, width_);
-    // The order of each cell's sum does not depend on the blocks, so they may follow the number of threads.
-    const int64_t others = p_.batch.size() * across_, threads = num_threads();
     down_ = divide_up(p_.rows.size, kBlockRows);
-    if (others < 8 * threads && p_.rows.size * p_.columns.size * cost() > kGrain / p_.batch.size()) {
-      down_ = round_up(down_, threads / std::gcd(others, threads));
-    }
+    const int64_t work = p_.batch.size() * p_.rows.size * p_.columns.size * cost();
+    if (work > kGrain) down_ = shared_evenly(down_, p_.batch.size() * across_);
     height_ = round_up(divide_up(p_.rows.size, down_), kTileRows);
     down_ = divide_up(p_.rows.size, height_);
   }
@@ -159,7 +162,8 @@ class Tiles {
     const int64_t rows = std::min(height_, p_.rows.size - first_row);
     const int64_t columns = std::min(width_, p_.columns.size - first_column);
     const Offsets corner = p_.batch.locate(batch).moved(p_.rows, first_row).moved(p_.columns, first_column);
-    T *const panels = memory.panels.get(), *const strip = memory.strip.get(), *const y_notes = strip + kTileRows * width_;
+    T *const panels = memory.panels.get(), *const strip = memory.strip.get(),
+             *const y_notes = strip + kTileRows * width_;
     if (p_.y_notes) std::copy_n(p_.y_notes + batch * p_.columns.size + first_column, columns, y_notes);
     const bool in_place = p_.buffers[kResult].element == kElement<T> && p_.columns.stride[kResult] == 1;
 
@@ -181,7 +185,8 @@ class Tiles {
       for (int64_t top = 0; top < rows; top += kTileRows) {
         const int64_t height = std::min<int64_t>(kTileRows, rows - top);
         const T* tile_rows[kTileRows];
-        for (int64_t r = 0; r < kTileRows; ++r) tile_rows[r] = static_cast<T*>(x.data) + (top + std::min(r, height - 1)) * x.stride;
+        for (int64_t r = 0; r < kTileRows; ++r)
+          tile_rows[r] = static_cast<T*>(x.data) + (top + std::min(r, height - 1)) * x.stride;
         for_each_panel(columns, [&](int64_t c, int lanes) {
           (lanes == kWide ? wide_ : narrow_)(tile_rows, panels + c * depth, depth, strip + c, width_);
         });

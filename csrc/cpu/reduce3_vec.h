@@ -1,6 +1,9 @@
-// Lets the reduce3 functors run on vectors.
+// What the reduce3 loops of one instruction set share, starting with the functors' view of vectors.
 #pragma once
 
+#include <numeric>
+
+#include "cpu/parallel.h"
 #include "cpu/reduce3_loops.h"
 #include "cpu/vec.h"
 
@@ -20,6 +23,13 @@ TORCHTF_INLINE void prefetch(const S* p, int64_t bytes_ahead = 2048) {
   for (size_t line = 0; line < Count * sizeof(S); line += 64) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(p) + bytes_ahead + line));
   }
+}
+
+// Raises a count of row blocks, each with `others` tasks, so that a few tasks divide among the threads.
+// The order of a tile's sums does not depend on the blocks, so neither do results.
+TORCHTF_INLINE int64_t shared_evenly(int64_t blocks, int64_t others) {
+  const int64_t threads = num_threads();
+  return others < 8 * threads ? round_up(blocks, threads / std::gcd(others, threads)) : blocks;
 }
 
 template <class T>

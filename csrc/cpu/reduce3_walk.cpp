@@ -19,7 +19,8 @@ Choice best_for_vectors(const Dims& dims, const Dims& others, bool converts) {
     double cost = 2.0 / dims.at[i].size;
     for (const Operand operand : {kX, kY}) {
       const int64_t stride = dims.at[i].stride[operand];
-      const bool points = !converts && others.rank && are_points(others.at[0].size, others.at[0].stride[operand], stride);
+      const bool points =
+          !converts && others.rank && are_points(others.at[0].size, others.at[0].stride[operand], stride);
       cost += stride == 1 ? 0 : stride == 0 || points ? 0.1 : 0.6;
     }
     if (cost < best.cost) best = {i, cost};
@@ -62,7 +63,10 @@ Walk::Walk(const Problem& problem, const RowLoops& loops, bool packs)
     turns |= down.stride[operand] == 1 && across.stride[operand] > 1 && down.size > 4;
   }
   const int64_t room = packs ? kPackedSize : kDirectSize;
-  const int64_t columns = std::clamp<int64_t>(across.size, 1, turns ? 64 : along ? room / (down.size <= 4 && packs ? 4 : 1) : kCells);
+  const int64_t columns = std::clamp<int64_t>(across.size, 1,
+                                              turns   ? 64
+                                              : along ? room / (down.size <= 4 && packs ? 4 : 1)
+                                                      : kCells);
   const int64_t rows = std::clamp<int64_t>(down.size, 1, std::min(kCells, room / round_up(columns, kPad)));
   cells_ = along ? (rows < down.size && rows > kPad ? rows / kPad * kPad : rows) : columns;
   positions_ = along ? columns : rows;

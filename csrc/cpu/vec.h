@@ -78,8 +78,7 @@ TORCHTF_INLINE VecN<T, kCount<V>> convert(V v) {
   constexpr bool to_int32 = std::is_integral_v<S> && std::is_same_v<T, int32_t>;
   // GCC splits a plain widening in two, and does an integer jump of several sizes lane by lane.
 #if defined(__AVX512F__)
-  if constexpr (std::is_same_v<S, float> && std::is_same_v<T, double> && n == 8)
-    return _mm512_maskz_cvtps_pd(0xff, v);
+  if constexpr (std::is_same_v<S, float> && std::is_same_v<T, double> && n == 8) return _mm512_maskz_cvtps_pd(0xff, v);
   if constexpr (std::is_same_v<S, int32_t> && std::is_same_v<T, double> && n == 8)
     return _mm512_maskz_cvtepi32_pd(0xff, (__m256i)v);
   if constexpr (to_int32 && sizeof(S) == 2 && n == 16)
@@ -91,7 +90,8 @@ TORCHTF_INLINE VecN<T, kCount<V>> convert(V v) {
 #endif
 #if defined(__AVX2__)
   if constexpr (std::is_same_v<S, float> && std::is_same_v<T, double> && n == 4) return _mm256_cvtps_pd(v);
-  if constexpr (std::is_same_v<S, int32_t> && std::is_same_v<T, double> && n == 4) return _mm256_cvtepi32_pd((__m128i)v);
+  if constexpr (std::is_same_v<S, int32_t> && std::is_same_v<T, double> && n == 4)
+    return _mm256_cvtepi32_pd((__m128i)v);
   if constexpr (to_int32 && sizeof(S) == 2 && n == 8)
     return (R)(std::is_signed_v<S> ? _mm256_cvtepi16_epi32((__m128i)v) : _mm256_cvtepu16_epi32((__m128i)v));
   if constexpr (to_int32 && sizeof(S) == 1 && n == 8) {
