@@ -228,6 +228,7 @@ def sweep() -> None:
     table, cosine, euclidean = Table("reduce3 sweep", seconds=0.03), "cosine_similarity", "euclidean_distance"
     for name in ALONG:
         along_row(table, name, (4001, 250))
+    shape: tuple[int, ...]
     for shape in ((3,), (32, 128), (333_333, 3), (60_000, 17), (5, 200_001), (2**20 + 1,)):
         along_row(table, euclidean, shape)
         along_row(table, cosine, shape)

@@ -14,7 +14,7 @@ constexpr int kTileRows = kRegisters == 32 ? 6 : 3, kTileVectors = 2;
 constexpr int64_t kSlab = 256;
 constexpr int64_t kBlockRows = 192, kBlockDepth = 512, kTotalsBytes = 1 << 18, kGrain = 1 << 19;
 
-// The gradient of y plays no part here, so over the batch its offset counts matrices instead.
+// The gradient of y plays no part here, so its offset counts the matrices of the batch instead.
 constexpr Operand kMatrix = kGradY;
 
 // totals[r][d] += the sum over j of the term of x[r][d], y[j][d] and weights[r][j]. Rows of x and y are
@@ -98,6 +98,7 @@ class Gradient {
     // Only a cosine needs a whole row of totals at once.
     stride_ = round_up(is_cosine() ? p_.depth.size : std::min(p_.depth.size, kBlockDepth), 2 * kPad);
     across_ = divide_up(p_.depth.size, stride_);
+    for (Dim* dim : {&p_.rows, &p_.columns, &p_.depth}) dim->stride[kMatrix] = 0;
     for (int64_t i = 0, step = 1; i < p_.batch.rank; step *= p_.batch.at[i++].size) {
       Dim dim = p_.batch.at[i];
       dim.stride[kMatrix] = step;
@@ -154,13 +155,13 @@ class Gradient {
     const int64_t slabs = divide_up(p_.columns.size, kSlab);
     for (int64_t slab = 0; slab < slabs * shared_.size(); ++slab) {
       const int64_t start = slab % slabs * kSlab, count = std::min(kSlab, p_.columns.size - start);
-      const Offsets matrix = shared_.locate(slab / slabs, corner), offsets = matrix.moved(p_.columns, start);
+      const Offsets offsets = shared_.locate(slab / slabs, corner).moved(p_.columns, start);
       pack(p_.matrix(kGrad, offsets, p_.rows, p_.columns), rows, count, kElement<T>, {weights, kSlab});
       if (op == Op::euclidean || op == Op::jaccard) {
         pack(p_.matrix(kResult, offsets, p_.rows, p_.columns), rows, count, kElement<T>, {distances, kSlab});
       }
       if (p_.y_notes)
-        store(std::copy_n(p_.y_notes + matrix.of[kMatrix] * p_.columns.size + start, count, y_notes), Vec<T>{});
+        store(std::copy_n(p_.y_notes + offsets.of[kMatrix] * p_.columns.size + start, count, y_notes), Vec<T>{});
       for (int64_t r = 0; r < rows && op != Op::manhattan && op != Op::dot; ++r) {
         common[r] += weigh<T>(op, weights + r * kSlab, distances + r * kSlab, count, x_note(r), y_notes);
       }
@@ -188,7 +189,7 @@ class Gradient {
     unpack({totals, stride_}, Element::float64, rows, depth, p_.matrix(kGradX, corner, p_.rows, p_.depth));
   }
 
-  const AllPairs& p_;
+  AllPairs p_;
   // The dimensions of the batch along which x moves, and those over which its gradient is summed.
   Dims own_, shared_;
   // The extent of a block, and the number of blocks each way.

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 import torchtf as tf
 from tests.reduce3.reference import DIFFERENTIABLE, NAMES, assert_near, check, data, reference, run
-from torchtf.reduce3 import _pytorch
+from torchtf.reduce3 import _operands, _pytorch
 
 pytestmark = pytest.mark.routes
 
@@ -188,6 +188,16 @@ def test_integers_neither_wrap_nor_round(dtype):
 def test_half_types_accumulate_wider(dtype):
     assert both_ways("manhattan_distance", [1] * 4096, [0] * 4096, dtype) == 4096
     assert both_ways("euclidean_distance", [3072, 4096], [0, 0], dtype) == 5120
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_the_formulas_hold_on_a_device_without_float64(name, scale, monkeypatch):
+    for module in (_operands, _pytorch):
+        monkeypatch.setattr(module, "work_dtype", lambda x: torch.float32)
+    x, y = data((9, 1, 70), signed=False) * scale, data((1, 8, 70), seed=1, signed=False) * scale
+    actual = _pytorch.result_in_blocks(x, y, NAMES.index(name), 0b100, False, False, 0.0)
+    assert_near(actual, *reference(name, x, y, [2]), 1e-6)
 
 
 class LargestTensor(TorchDispatchMode):

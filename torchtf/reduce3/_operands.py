@@ -25,7 +25,7 @@ def crosses(a: Sequence[int], b: Sequence[int]) -> bool:
 
 def total(terms: Tensor, axes: Sequence[int]) -> Tensor:
     """The sum over `axes`, which stay with size 1. With none, torch would sum everything."""
-    return terms.sum(axes, keepdim=True) if axes else terms
+    return terms.sum(tuple(axes), keepdim=True) if axes else terms
 
 
 def _by_matrices(
