@@ -6,8 +6,9 @@ import tensorflow
 import torch
 
 import torchtf as tf
-from tests.harness import floats
+from tests.harness import Record, call, floats
 from tests.harness.compare import assert_same
+from tests.harness.oracle import check
 from tests.records.image_resizing import METHODS
 
 PHOTO = floats(2, 333, 500, 3, low=0, high=1).array
@@ -25,8 +26,7 @@ def test_resize_methods_have_tensorflows_values(library):
 @pytest.mark.parametrize("antialias", [False, True])
 @pytest.mark.parametrize("method", METHODS)
 def test_resize_a_photo(method, antialias):
-    # torch's bilinear kernel may round a position of up to 500 the other way, which shifts it by 256 eps.
-    ulps = {"nearest": 0, "bilinear": 512}.get(method, 16)
+    ulps = 0 if method == "nearest" else 16
     for size in [(224, 224), (400, 37), (666, 1000), (111, 125)]:
         expected = tensorflow.image.resize(PHOTO, size, method, antialias=antialias)
         assert_same(tf.image.resize(PHOTO, size, method, antialias=antialias), expected, ulps)
@@ -69,12 +69,12 @@ def test_a_nan_stays_local(method):
 
 @pytest.mark.parametrize("method", ["area", "bicubic", "lanczos3"])
 def test_resize_is_differentiable_twice_after_inference_mode(method):
-    x = floats(1, 17, 5, 2).torch()
+    x = floats(2, 70, 50, 2).torch()
     with torch.inference_mode():
-        tf.image.resize(x, [18, 3], method)
+        tf.image.resize(x, [71, 43], method)
 
     def loss(x):
-        return tf.image.resize(x, [18, 3], method).square().sum() / 2
+        return tf.image.resize(x, [71, 43], method).square().sum() / 2
 
     x.requires_grad_()
     (gradient,) = torch.autograd.grad(loss(x), x, create_graph=True)
@@ -100,6 +100,12 @@ def test_preserving_the_aspect_ratio_compiles():
     torch.compiler.reset()
     x = floats(4, 9, 3).torch()
     assert_same(torch.compile(resize, fullgraph=True, dynamic=True, backend="aot_eager")(x), resize(x), 16)
+
+
+@pytest.mark.parametrize("shape", [(1, 90, 70, 3), (3, 40, 50, 3), (2, 30, 20, 16), (2, 5, 900, 1)])
+def test_large_resizes_have_tensorflows_gradient(shape):
+    assert check(Record("image.resize", None, ulps=32), call(floats(*shape), [33, 61], "lanczos3"))
+    assert tf.image.resize(torch.empty(shape, device="meta"), [33, 61], "area").shape[1:3] == (33, 61)
 
 
 def test_an_oversized_result_is_refused():

@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 
 from tests.harness import ALL, FLOATING, NUMERIC, REAL, Difference, T, call, floats, record

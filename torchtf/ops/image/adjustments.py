@@ -1,4 +1,8 @@
-"""Changing the tones and colours of images. Integer pixels are adjusted as floats in [0, 1]."""
+"""Changing the tones and colours of images.
+
+Integer pixels are adjusted as float32 in [0, 1] and truncated, so one that lands on the border between two
+levels can come out one level from TensorFlow's.
+"""
 
 import math
 from typing import Any

@@ -6,11 +6,14 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch._C import _are_functorch_transforms_active
+from torch.compiler import is_compiling
 
 from torchtf._native import define
 
 # Shorter rows cost more to visit one by one than the image does to transpose twice.
 _LONG_ROW = 16
+_SMALL = 2**13
 
 
 def _formula(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
@@ -18,7 +21,7 @@ def _formula(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
 
 
 def _fused(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    if not table.numel() or not rows.numel():
+    if rows.numel() * table.shape[1] <= _SMALL:
         return _formula(table, rows, weights)
     return F.embedding_bag(rows, table.detach().contiguous(), mode="sum", per_sample_weights=weights.detach())
 
@@ -52,18 +55,30 @@ blend_rows = define(
 )
 
 
+def is_large(x: Tensor) -> bool:
+    """Whether passes over memory cost more than calls do. Never under a compiler, which fuses them."""
+    return not is_compiling() and not _are_functorch_transforms_active() and x.numel() > _SMALL
+
+
+def _transposed(matrix: Tensor) -> Tensor:
+    # Shuffling channels that lie last is torch's one vectorized transposition.
+    channels = matrix.reshape(1, 1, 1, -1).permute(0, 3, 1, 2)
+    return torch.channel_shuffle(channels, matrix.shape[0]).reshape(matrix.shape[::-1])
+
+
 def blend_axis(x: Tensor, axis: int, pixels: Tensor, weights: Tensor) -> Tensor:
-    """Replace an axis of `x` by the sums that `pixels` and `weights`, both `[new, taps]`, describe."""
+    """Replace axis 1 or 2 of a batch by the sums that `pixels` and `weights`, `[new, taps]`, describe."""
+    if not (is_large(x) or (is_large(pixels) and x.numel())):
+        read = x.index_select(axis, pixels.flatten()).unflatten(axis, pixels.shape)
+        return (read * weights.view(pixels.shape + (1,) * (3 - axis))).sum(axis + 1)
     shape, new = x.shape, pixels.shape[0]
     outer, old, inner = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
     if outer == 1:
         y = blend_rows(x.reshape(old, inner), pixels, weights)
     elif inner >= _LONG_ROW or outer < _LONG_ROW:
-        starts = torch.arange(outer, device=x.device).view(outer, 1, 1) * old
-        y = blend_rows(
-            x.reshape(outer * old, inner), (starts + pixels).flatten(0, 1), weights.repeat(outer, 1)
-        )
+        rows = torch.arange(0, outer * old, old, device=x.device).view(outer, 1, 1) + pixels
+        y = blend_rows(x.reshape(outer * old, inner), rows.flatten(0, 1), weights.repeat(outer, 1))
     else:
-        columns = x.reshape(outer, old * inner).t().contiguous().view(old, inner * outer)
-        y = blend_rows(columns, pixels, weights).view(new * inner, outer).t().contiguous()
+        columns = _transposed(x.reshape(outer, old * inner)).view(old, inner * outer)
+        y = _transposed(blend_rows(columns, pixels, weights).view(new * inner, outer))
     return y.view(*shape[:axis], new, *shape[axis + 1 :])

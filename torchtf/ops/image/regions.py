@@ -41,13 +41,14 @@ def _samples(
     if nearest:
         pixels = round_half_up(position.detach()).unsqueeze(2)
         return pixels.long(), torch.ones_like(pixels), inside
-    low = position.detach().floor()
+    low, high = position.detach().floor(), position.detach().ceil()
     fraction = position - low
-    return (
-        torch.stack([low, position.detach().ceil()], 2).long(),
-        torch.stack([1 - fraction, fraction], 2),
-        inside,
+    # The four corners of a sample, in reading order.
+    sides = (0, 1, 0, 1) if axis else (0, 0, 1, 1)
+    pixels, weights = (
+        torch.stack([pair[i] for i in sides], 2) for pair in ((low, high), (1 - fraction, fraction))
     )
+    return pixels.long(), weights, inside
 
 
 @export("image.crop_and_resize")
@@ -93,9 +94,8 @@ def crop_and_resize(
     rows, row_weights, rows_inside = _samples(boxes, 0, height, shape[1], method == "nearest")
     columns, column_weights, columns_inside = _samples(boxes, 1, width, shape[2], method == "nearest")
     starts = (rows + owners.long().view(-1, 1, 1) * height) * width
-    pixels = starts[:, :, None, :, None] + columns[:, None, :, None]
-    weights = row_weights[:, :, None, :, None] * column_weights[:, None, :, None]
-    pixels, weights = pixels.flatten(3).flatten(0, 2), weights.flatten(3).flatten(0, 2)
+    pixels = (starts.unsqueeze(2) + columns.unsqueeze(1)).flatten(0, 2)
+    weights = (row_weights.unsqueeze(2) * column_weights.unsqueeze(1)).flatten(0, 2)
     crops = blend_rows(x.float().flatten(0, 2), pixels, weights).view(shape)
     rows_inside = rows_inside if valid is None else rows_inside & valid.unsqueeze(1)
     return crops.where(rows_inside[:, :, None, None] & columns_inside[:, None, :, None], extrapolation_value)

@@ -9,7 +9,7 @@ from torchtf._core.dtypes import as_dtype_of, as_signed, require_dtype
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, checked_shape
 from torchtf._core.tracing import known
-from torchtf.ops.image.blending import blend_axis
+from torchtf.ops.image.blending import blend_axis, is_large
 from torchtf.ops.image.inputs import RESIZABLE, to_image, to_size
 from torchtf.ops.image.taps import CORNER, HALF_PIXEL, taps
 from torchtf.ops.nn.activations import round_to_float32
@@ -50,7 +50,9 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
     if method == "bilinear" and known(x.shape[1] == size[0]) and known(x.shape[2] == size[1]):
         return x.to(torch.float32, copy=True)
     x = x.float()
-    if method == "bilinear" and grid != CORNER:
+    # On the CPU, torch's kernel is slow on a few channels, but has the faster backward pass.
+    photo = is_large(x) and x.is_cpu and x.shape[3] <= 4 and not x.requires_grad
+    if method == "bilinear" and grid != CORNER and not photo:
         planes = F.interpolate(x.permute(0, 3, 1, 2), size, mode="bilinear", align_corners=grid != HALF_PIXEL)
         return planes.permute(0, 2, 3, 1)
     # Columns cost more than rows, so they go where the image has the fewest rows.

@@ -78,6 +78,7 @@ def _area(steps: Tensor, scale: Tensor, count: int) -> Taps:
     start, end = steps * scale, (steps + 1) * scale
     pixels = start.floor() + torch.arange(count, device=steps.device)
     covered = torch.relu(torch.minimum(pixels + 1, end) - torch.maximum(pixels, start))
+    covered = torch.where((pixels < start) & (pixels + 1 > end), scale, covered)
     return torch.minimum(pixels, end.ceil() - 1), covered / scale
 
 

@@ -36,6 +36,9 @@ STEP_ERRORS = {1: UnimplementedError, 2: UnimplementedError, 3: InvalidArgumentE
 def count_groups(op: str, channels: int, filters: Tensor) -> int:
     """Return the number of groups in which `filters` convolves that many channels."""
     inputs, outputs = filters.shape[-2:]
+    if not is_empty(filters.shape[:-1]) and not known(channels != inputs):
+        # This includes a number that comes from a tensor, which the compiler cannot see.
+        return 1
     if is_empty(filters.shape[:-1]) or channels % inputs or (channels and outputs % (channels // inputs)):
         raise InvalidArgumentError(
             f"{op}: filters of shape {tuple(filters.shape)} do not divide {channels} channels into groups; "

@@ -18,6 +18,7 @@ from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.math.arithmetic import multiply
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
+from torchtf.ops.math.statistics import reduce_logsumexp
 
 
 def require_same_shape(op: str, /, **tensors: Tensor) -> None:
@@ -47,8 +48,10 @@ def sigmoid_cross_entropy_with_logits(
     x, y = _binary("sigmoid_cross_entropy_with_logits", labels, logits)
     positive = torch.relu(x)
     # This is -abs(x), in a form whose slope at 0 agrees with that of `positive`.
-    tail = F.softplus(torch.sub(x, positive, alpha=2))
-    return torch.addcmul(positive, x, y, value=-1).add_(tail)
+    tail = torch.sub(x, positive, alpha=2)
+    if differentiated(x, y):
+        return torch.addcmul(positive, x, y, value=-1) + F.softplus(tail)
+    return positive.addcmul_(x, y, value=-1).add_(tail.exp_().log1p_())
 
 
 @export("nn.weighted_cross_entropy_with_logits")
@@ -61,7 +64,9 @@ def weighted_cross_entropy_with_logits(
     tensor([1.3863, 0.6931])
     """
     x, y = _binary("weighted_cross_entropy_with_logits", labels, logits)
-    return (y - 1) * F.logsigmoid(-x) - multiply(y, pos_weight) * F.logsigmoid(x)
+    negative = 1 - y
+    weight = multiply(y, pos_weight).add_(negative)
+    return torch.addcmul(negative * x, weight, F.logsigmoid(x), value=-1)
 
 
 @export("compat.v1.nn.weighted_cross_entropy_with_logits")
@@ -96,7 +101,7 @@ def _dense(labels: TensorLike | None, logits: TensorLike | None, axis: IntLike |
     if differentiated(x):
         # TensorFlow's gradient is softmax - labels whatever the labels sum to. This term is 0, with the
         # gradient that is missing.
-        total = torch.logsumexp(x, -1)
+        total = reduce_logsumexp(x, -1)
         loss = loss + ((1 - y.detach().sum(-1)) * (total - total.detach())).nan_to_num(0.0)
     return narrowed(loss, source)
 
@@ -179,7 +184,8 @@ def sparse_softmax_cross_entropy_with_logits(
             f"least one class, not {tuple(x.shape)}"
         )
     classes, valid = bounded(classes, [x.shape[-1]], f"{op}: labels")
-    loss = torch.log_softmax(x, -1).gather(-1, classes.long().unsqueeze(-1)).squeeze(-1).neg()
+    rows = torch.log_softmax(x, -1).reshape(-1, x.shape[-1])
+    loss = F.nll_loss(rows, classes.long().flatten(), reduction="none").view(classes.shape)
     return loss if valid is None else loss * torch.ones_like(loss).where(valid, math.nan)
 
 

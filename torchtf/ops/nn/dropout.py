@@ -53,15 +53,12 @@ def dropout(
     elif not isinstance(rate, (float, Real)) or not 0 <= rate < 1:
         raise ValueError(f"{_BAD_RATE}, not {rate!r}")
     key = op_key("nn.dropout", seed)
-    if not isinstance(rate, Tensor):
-        if rate == 0:
-            return snapshot(x, x)
-        if key is None and noise_shape is None:
-            # The derivative of relu is torch's one vectorized way to zero elements by a mask of floats.
-            kept = torch.bernoulli(x.detach(), 1 - rate)
-            return torch.ops.aten.threshold_backward(x, kept, 0).mul_(1 / (1 - rate))
+    if not isinstance(rate, Tensor) and rate == 0:
+        return snapshot(x, x)
     noise = draw(key, "uniform", _noise_shape(x, noise_shape), torch.float32, x.device)
-    return torch.where(noise >= rate, x / (1 - rate), 0)
+    margin = noise - rate.detach() if isinstance(rate, Tensor) else noise.sub_(rate)
+    # The derivative of relu zeroes where `margin` is not positive, and is vectorized, as `where` is not.
+    return torch.ops.aten.threshold_backward.default(x, margin.to(x.dtype), 0).div_(1 - rate)
 
 
 @export("compat.v1.nn.dropout")

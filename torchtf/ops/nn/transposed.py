@@ -1,6 +1,8 @@
 """Transposed convolutions: the gradient of a convolution with respect to its input."""
 
+import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, to_tensors
@@ -38,15 +40,17 @@ from torchtf.ops.nn.windows import (
 def _spread(x: Tensor, w: Tensor, first: bool, windows: Windows, groups: int, lengths: list[int]) -> Tensor:
     """Add each window's share to planes of the sizes `lengths`."""
     axes = list(zip(lengths, windows.before, windows.after, windows.covered(), strict=True))
-    unreached = fixed([length + before + after - covered for length, before, after, covered in axes])
-    if is_cramped(windows):
-        pad = [0] * len(axes)
-        y = torch_convolution(x, w, first, without_idle_strides(windows), pad, groups, pad)
-        y = pad_planes(y, pad, unreached)
-    else:
+    unreached = [length + before + after - covered for length, before, after, covered in axes]
+    # Lengths that come from a tensor have no value under `torch.compile`.
+    decided = all([known(each % 2 == 0) or known(each % 2 == 1) for each in lengths])  # noqa: C419
+    if decided and not is_cramped(windows):
         # torch trims both ends alike, so the rest of an uneven padding is cropped afterwards.
         pad = fixed([min(before, after) for _, before, after, _ in axes])
-        y = torch_convolution(x, w, first, windows, pad, groups, unreached)
+        y = torch_convolution(x, w, first, windows, pad, groups, fixed(unreached))
+    else:
+        pad = [0] * len(axes)
+        y = torch_convolution(x, w, first, without_idle_strides(windows), pad, groups, pad)
+        y = pad_planes(y, pad, unreached if decided else windows.stride)
     return crop_planes(y, [before - done for before, done in zip(windows.before, pad, strict=True)], lengths)
 
 
@@ -74,7 +78,8 @@ def _transposed(
     first = channels_first(op, data_format, n)
     stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
     gap = per_axis(op, "dilations", dilations, n, first, STEP_ERRORS[n])
-    groups = count_groups(op, shape[1 if first else -1], w)
+    channels = shape[1 if first else -1]
+    groups = count_groups(op, channels, w)
     windows = place_windows(op, shape, fixed(w.shape[:n]), stride, gap, padding, first)
     planes = to_planes(x, first)
     expected = [shape[0], w.shape[-1], *windows.count]
@@ -85,6 +90,9 @@ def _transposed(
         )
     if is_empty([*shape[1:], *expected[1:]]):
         return x.new_zeros(shape)
+    if is_compiling():
+        for size, wanted in zip([*planes.shape, w.shape[-2] * groups], [*expected, channels], strict=True):
+            torch._check(size == wanted)
     windows = windows._replace(count=list(planes.shape[2:]))
     lengths = ([1] if n == 1 else []) + (shape[2:] if first else shape[1:-1])
     return from_planes(_spread(planes, w, first, windows, groups, lengths), n, first)

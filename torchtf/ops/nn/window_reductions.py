@@ -34,7 +34,7 @@ def window_maxima(x: Tensor, windows: Windows, explicit: bool) -> Tensor:
         wide = x.int() if x.dtype is torch.uint16 else x
         lowest = torch.iinfo(wide.dtype).min
         return unfold_planes(wide, windows, lowest).amax(_window_axes(windows)).to(x.dtype)
-    pool = F.max_pool2d if x.dim() == 4 else F.max_pool3d
+    pool = torch.max_pool2d if x.dim() == 4 else torch.max_pool3d
     if explicit:
         return pool(pad_planes(x, windows.before, windows.after, -math.inf), windows.size, windows.stride)
     pad, skip, ceil = _even_padding(windows)
