@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.autograd import gradcheck, gradgradcheck
 
 import torchtf as tf
@@ -89,3 +90,13 @@ def test_compiles_as_one_graph_for_any_size():
         expected = function(*inputs)
         torch.testing.assert_close(result, expected)
         torch.testing.assert_close(*(torch.autograd.grad(y.sum(), inputs) for y in (result, expected)))
+
+
+@pytest.mark.parametrize("merge", [*DIFFERENTIABLE, tf.mergemaxindex])
+def test_no_value_is_read_and_nothing_is_made_on_the_host(merge):
+    inputs = [torch.empty(2, 3, device="meta", requires_grad=True) for _ in range(3)]
+    result = merge(inputs)
+    grads = torch.autograd.grad(result.sum(), inputs) if result.requires_grad else []
+    assert all(x.is_meta and x.shape == (2, 3) for x in (result, *grads))
+    with FakeTensorMode():
+        assert merge([torch.empty(2, 3, device="cuda")] * 3).is_cuda
