@@ -49,7 +49,7 @@ def _mean(inputs: Sequence[Tensor], add: Callable[..., Tensor] = Tensor.add) -> 
 
 
 def _beats(candidate: Tensor, best: Tensor) -> Tensor:
-    return ~(candidate <= best) & (best == best)
+    return candidate.le(best).logical_not().logical_and(best.eq(best))
 
 
 def _max(inputs: Sequence[Tensor]) -> Tensor:

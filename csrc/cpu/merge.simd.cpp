@@ -15,6 +15,7 @@ using namespace vec;
 constexpr int kGroup = 8;
 constexpr int64_t kBlockBytes = 16384;
 constexpr int kUnroll = 4;
+constexpr int64_t kShortRow = 64;
 constexpr int64_t kGrainBytes = 1 << 17;
 
 // Elements [start, start + n) of a stream: in place if they are adjacent, else copied to `scratch`.
@@ -40,6 +41,15 @@ const S* stretch(const Stream& stream, int64_t start, int64_t n, S* scratch) {
     done += run;
   }
   return scratch;
+}
+
+// The row length of the first input that is cut from wider rows, if those are worth reading in place.
+int64_t row_length(const Stream* streams, int64_t count, int64_t size) {
+  for (const Stream* stream = streams; stream < streams + count; ++stream) {
+    const int64_t inner = stream->rank - 1;
+    if (inner >= 0 && stream->strides[inner] == 1 && stream->sizes[inner] >= kShortRow) return stream->sizes[inner];
+  }
+  return size;
 }
 
 template <class F, class S, class A>
@@ -116,14 +126,16 @@ void spread(const void* grad, const int32_t* index, int64_t count, int64_t size,
 
 void merge_streams(merge::Op op, merge::Element element, const Stream* streams, int64_t count, int64_t size,
                    void* out) {
+  const int64_t row = row_length(streams, count, size);
   merge::visit<Half, BFloat16>(op, element, count, [&]<class F, class S, class A>(F f, S*, A*) {
     using Work = Block<F, S, A>;
     const int64_t blocks = (size + Work::kSize - 1) / Work::kSize;
     const int64_t grain = std::max<int64_t>(1, kGrainBytes / kBlockBytes / count);
     parallel_for(0, blocks, grain, [&](int64_t begin, int64_t end) {
       Work work;
-      for (int64_t start = begin * Work::kSize; start < end * Work::kSize; start += Work::kSize) {
-        work.run(f, streams, count, start, std::min(Work::kSize, size - start), static_cast<typename Work::Out*>(out));
+      for (int64_t start = begin * Work::kSize, stop = std::min(size, end * Work::kSize), n; start < stop; start += n) {
+        n = std::min({Work::kSize, stop - start, row - start % row});
+        work.run(f, streams, count, start, n, static_cast<typename Work::Out*>(out));
       }
     });
   });
