@@ -2,6 +2,7 @@
 
 import pytest
 import tensorflow as tf
+from tensorflow.python.eager.context import context
 
 import torchtf
 from tests.harness.compare import (
@@ -35,6 +36,8 @@ def _lacks_kernel(error):
 
 def check(record, call):
     """Assert that torchtf treats `call` as TensorFlow does. Return whether it was valid."""
+    # TensorFlow caches scalars by equality, so an earlier 0.0 would stand in for -0.0.
+    context()._clear_caches()
     specs = call.tensors()
     theirs_in = [tf_tensor(x) for x in specs]
     watched = [x for x, spec in zip(theirs_in, specs, strict=True) if differentiable(spec)]
