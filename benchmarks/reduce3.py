@@ -58,11 +58,10 @@ def timed(function: Function, x: Tensor, y: Tensor, backward: bool) -> Work:
     return lambda: torch.autograd.grad(function(x, y), (x, y), grad)
 
 
-@functools.cache
-def bandwidth() -> float:
-    """The bytes a second of the fastest read of 256 MB. torch's own passes can be slower than `dot`."""
-    x, y = torch.ones(2, 2**25)
-    return max(read_bandwidth(), 2**28 / measure({"dot": lambda: tf.reduce3.dot(x, y)})["dot"])
+def read_time(x: Tensor, y: Tensor) -> float:
+    """The seconds of the fastest read of x and y just now. torch's passes can be slower than a flat `dot`."""
+    flat = measure({"dot": lambda: tf.reduce3.dot(x, y)})["dot"]
+    return min(flat, (x.nbytes + y.nbytes) / read_bandwidth())
 
 
 @functools.cache
@@ -129,7 +128,7 @@ def along_row(
         peers["compile"] = timed(torch.compile(plain, dynamic=False), x, y, backward)
         peers |= numkong_cosines(x, y) if name == "cosine_similarity" and not backward else {}
     from_memory = x.nbytes + y.nbytes >= 2**28 and not backward
-    floor = (x.nbytes + y.nbytes) / bandwidth() if from_memory else None
+    floor = read_time(x, y) if from_memory else None
     error = error_of(name, ours(x, y), x, y, axis)
     table.row(work, timed(ours, x, y, backward), peers, error=error, floor=floor, targets=targets)
     torch.compiler.reset()

@@ -31,7 +31,7 @@ std::optional<AllPairs> as_all_pairs(const Problem& problem, int64_t min_rows) {
   pairs.rows = pairs.batch.take(dimension_without(pairs.batch, kY, kGradY));
   pairs.columns = pairs.batch.take(dimension_without(pairs.batch, kX, kGradX));
   const int64_t rows = pairs.rows.size, columns = pairs.columns.size;
-  if (std::min(rows, columns) < min_rows || rows * columns < 4 * min_rows * min_rows) return std::nullopt;
+  if (std::min(rows, columns) < min_rows || rows * columns < 8 * min_rows) return std::nullopt;
   return pairs;
 }
 

@@ -86,7 +86,7 @@ constexpr bool kFloatWillDo = std::is_same_v<F, Manhattan> || std::is_same_v<F, 
 template <class F>
 void along_in_float(Rows x, Rows y, int64_t rows, int64_t columns, double eps, double* sums) {
   constexpr int K = F::kSums, U = K < 3 ? 4 : 2, kStretch = 16 * U * kLanes<float>;
-  if (columns <= 2 * L) return along<F, float>(x, y, rows, columns, eps, sums);
+  if (columns <= 5 * L) return along<F, float>(x, y, rows, columns, eps, sums);
   for (int64_t first = 0; first < rows; first += L) {
     float *const a = row_of<float>(x, first), *const b = row_of<float>(y, first);
     const int64_t count = std::min<int64_t>(L, rows - first);
