@@ -112,7 +112,7 @@ def einsum(d):
     equation = d.choice([",", ", "]).join(terms)
     kept = [label for label in ["...", *sizes] if label in equation and (label == "..." or d.bool())]
     output = "->" + "".join(d.permutation(kept))
-    output = output if len(terms) == 3 and equation.count("...") > 1 else d.choice(["", output])
+    output = output if equation.count("...") > 1 else d.choice(["", output])
     if d.rarely():
         output = d.choice(["->z", "->aa", ",a", "->1", "->" if len(terms) < 3 else "-"])
     return call(equation + output, *operands, **d.choice([{}, {}, {"optimize": "optimal"}]))
@@ -162,8 +162,8 @@ Difference(
     "A bad axis or rank in `tensordot` or `linalg.lstsq` raises as it does in other ops.",
 )
 Difference(
-    "x = tf.ones([1]); tf.einsum('...,...,...', x, x, x)",
+    "x = tf.ones([1]); tf.einsum('...,...', x, x)",
     "InvalidArgumentError",
     "[1.0]",
-    "An implicit output keeps `...` for three inputs, as it does for two.",
+    "An implicit output keeps `...` also where several inputs have it.",
 )

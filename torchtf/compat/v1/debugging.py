@@ -7,7 +7,47 @@ from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.ops.arrays.identities import assert_all_finite_v1 as assert_all_finite
 from torchtf.ops.arrays.identities import check_numerics
 from torchtf.ops.math.signs import is_finite, is_inf, is_nan
+from torchtf.ops.runtime.assertions import Assert
+from torchtf.ops.runtime.assertions_v1 import (
+    assert_equal,
+    assert_greater,
+    assert_greater_equal,
+    assert_integer,
+    assert_less,
+    assert_less_equal,
+    assert_near,
+    assert_negative,
+    assert_non_negative,
+    assert_non_positive,
+    assert_none_equal,
+    assert_positive,
+    assert_rank,
+    assert_rank_at_least,
+    assert_rank_in,
+)
 
-__all__ = ["assert_all_finite", "check_numerics", "is_finite", "is_inf", "is_nan"]
+__all__ = [
+    "Assert",
+    "assert_all_finite",
+    "assert_equal",
+    "assert_greater",
+    "assert_greater_equal",
+    "assert_integer",
+    "assert_less",
+    "assert_less_equal",
+    "assert_near",
+    "assert_negative",
+    "assert_non_negative",
+    "assert_non_positive",
+    "assert_none_equal",
+    "assert_positive",
+    "assert_rank",
+    "assert_rank_at_least",
+    "assert_rank_in",
+    "check_numerics",
+    "is_finite",
+    "is_inf",
+    "is_nan",
+]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

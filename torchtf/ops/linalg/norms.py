@@ -222,4 +222,4 @@ def clip_by_global_norm(
     scale = torch.where((limit < 0) | (size == 0), 1, _shrink(size, limit)) + (size - size)
     return [
         None if x is None else (x * move(op, "use_norm", scale, x.device)).to(x.dtype) for x in tensors
-    ], total
+    ], snapshot(use_norm, total)

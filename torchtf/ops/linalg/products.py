@@ -31,7 +31,7 @@ from torchtf.ops.math.reductions import reduce_sum
 _ARGS = ("a", "b")
 _MULTIPLIABLE = NUMERIC - {torch.int8}
 _BYTES = (torch.int8, torch.uint8)
-_MIXED_FLOATS = (torch.bfloat16, torch.float32)
+_MIXED_FLOATS = {(torch.bfloat16, torch.float32), (torch.float32, torch.bfloat16)}
 # float64 holds a sum of this many products of 16-bit numbers exactly.
 _EXACT_TERMS = 2**21
 
@@ -80,9 +80,8 @@ def _factors(op: str, a: Any, b: Any, output_type: DTypeLike | None) -> tuple[Te
                 f"{op}: output_type must be the dtype of a, {dtype_name(a.dtype)}, or int32 for 8-bit "
                 f"operands, not {dtype_name(dtype)}"
             )
-    elif isinstance(a, Tensor) and isinstance(b, Tensor) and a.dtype is not b.dtype:
-        if a.dtype in _MIXED_FLOATS and b.dtype in _MIXED_FLOATS:
-            a, b = a.float(), b.float()
+    elif isinstance(a, Tensor) and isinstance(b, Tensor) and (a.dtype, b.dtype) in _MIXED_FLOATS:
+        a, b = a.float(), b.float()
     return pair(op, a, b, _MULTIPLIABLE, _ARGS)
 
 
@@ -171,9 +170,9 @@ def tensordot(
     op = "tensordot"
     x, y = pair(op, a, b, _MULTIPLIABLE, _ARGS)
     x_axes, y_axes = _contracted_axes(op, axes, x, y)
-    x = x.permute([axis for axis in range(x.dim()) if axis not in x_axes] + x_axes)
-    y = y.permute(y_axes + [axis for axis in range(y.dim()) if axis not in y_axes])
     kept, summed = x.dim() - len(x_axes), len(y_axes)
+    if summed:
+        x, y = x.movedim(x_axes, list(range(kept, x.dim()))), y.movedim(y_axes, list(range(summed)))
     rows, columns = x.shape[:kept], y.shape[summed:]
     x = x.reshape(math.prod(rows), math.prod(x.shape[kept:]))
     y = y.reshape(math.prod(y.shape[:summed]), math.prod(columns))

@@ -19,7 +19,9 @@ def _window(
     require_dtype(op, "dtype", dtype, FLOATING, ValueError)
     (size,) = checked_shape(op, "window_length", [to_int(op, "window_length", length)])
     wide = torch.float32 if dtype in HALF else dtype
-    return make(size, bool(periodic) and size % 2 == 0, dtype=wide, device=device).to(dtype)
+    if periodic and size % 2 == 0:
+        return make(size, True, dtype=wide, device=device).to(dtype)
+    return make(size, False, dtype=wide, device=device).to(dtype)
 
 
 @export("signal.hann_window")

@@ -1,0 +1,1 @@
+"""Variables, gradients, control flow, structures, assertions and scopes."""

@@ -1,0 +1,133 @@
+"""Functions with a gradient of their own, and functions that run again to give theirs."""
+
+import functools
+import inspect
+from typing import Any
+
+import torch
+import torch.utils.checkpoint
+from torch import Tensor
+from torch.compiler import is_compiling
+from torch.overrides import TorchFunctionMode
+
+from torchtf._core.convert import to_tensor
+from torchtf._core.export import export
+from torchtf.ops.runtime.branches import Function, require_callable
+from torchtf.ops.runtime.nest import flatten, rebuild
+from torchtf.ops.runtime.recording import is_trainable
+
+_OP = "custom_gradient"
+
+
+class _VariableWatcher(TorchFunctionMode):
+    """Notes each trainable Variable whose value a torch call takes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: list[Tensor] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if isinstance(result, (Tensor, list, tuple)) and not isinstance(result, torch.Size):
+            for arg in [*args, *(kwargs or {}).values()]:
+                for x in arg if isinstance(arg, (list, tuple)) else [arg]:
+                    if isinstance(x, torch.nn.Parameter) and not any(x is each for each in self.seen):
+                        self.seen.append(x)
+        return result
+
+
+class _Override(torch.autograd.Function):
+    """Gives the outputs, which are constants to it, the inputs' gradients that `rule` computes."""
+
+    @staticmethod
+    def forward(rule: Function, outputs: list[Tensor], *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple([y.clone() for y in outputs])
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.rule = inputs[0]
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *ctx.rule(*grads)
+
+
+def _takes_variables(grad_fn: Function) -> bool:
+    parameters = inspect.signature(grad_fn).parameters.values()
+    return any(each.name == "variables" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
+def _call(f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    with _VariableWatcher() as watcher:
+        result, grad_fn = f(*args, **kwargs)
+    inputs = flatten(args)
+    given = [x for x in inputs + flatten(kwargs) if isinstance(x, torch.nn.Parameter)]
+    variables = [x for x in watcher.seen if not any(x is each for each in given)]
+    variables = [x for x in variables if (x.requires_grad if is_compiling() else is_trainable(x))]
+    if variables and not _takes_variables(grad_fn):
+        raise TypeError(
+            f"{_OP}: the function uses Variables, so its gradient must take the keyword variables"
+        )
+    everything = inputs + variables
+    # One tensor may stand in several places, which torch.compile does not allow in a Function.
+    places = [index for index, x in enumerate(everything) if isinstance(x, Tensor) and x.requires_grad]
+    tensors = [everything[index].view_as(everything[index]) for index in places]
+
+    def rule(*upstream: Tensor) -> list[Tensor | None]:
+        grads, more = grad_fn(*upstream, variables=variables) if variables else (grad_fn(*upstream), [])
+        grads = flatten(grads)
+        if len(grads) != len(inputs) or len(more) != len(variables):
+            raise ValueError(
+                f"{_OP}: the gradient must give {len(inputs)} results for the arguments and {len(variables)} "
+                f"for the variables, not {len(grads)} and {len(more)}"
+            )
+        pairs = zip([[*grads, *more][index] for index in places], tensors, strict=True)
+        return [g if g is None or isinstance(g, Tensor) else x.new_tensor(g) for g, x in pairs]
+
+    outputs = [to_tensor(_OP, "the result", y).detach() for y in flatten(result)]
+    if tensors and torch.is_grad_enabled():
+        return rebuild(result, iter(_Override.apply(rule, outputs, *tensors)))
+    return rebuild(result, iter([y.clone() for y in outputs]))
+
+
+@export("custom_gradient")
+def custom_gradient(f: Function | None = None) -> Function:
+    """Decorate a function that returns its result and a function for its gradient.
+
+    That function takes the gradient of each output, and returns that of each positional argument. If `f`
+    uses trainable Variables it also takes them as `variables=`, and returns their gradients second. Unlike
+    in a `torch.autograd.Function` it is a closure, and what it closes over is differentiable again.
+
+    >>> @tf.custom_gradient
+    ... def straight_through(x):
+    ...     return tf.round(x), lambda upstream: upstream
+    >>> x = tf.Variable(0.7)
+    >>> torch.autograd.grad(3 * straight_through(x), x)
+    (tensor(3.),)
+    """
+    if f is None:
+        return custom_gradient
+    require_callable(_OP, f=f)
+
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        return _call(f, args, kwargs)
+
+    return decorated if is_compiling() else functools.wraps(f)(decorated)
+
+
+@export("recompute_grad")
+def recompute_grad(f: Function) -> Function:
+    """Return `f`, made to keep no intermediate values and to run again in the backward pass.
+
+    It is `torch.utils.checkpoint`, so random ops without a `seed=` repeat their numbers in the second run.
+
+    >>> x = tf.Variable(3.0)
+    >>> torch.autograd.grad(tf.recompute_grad(tf.square)(x), x)
+    (tensor(6.),)
+    """
+    require_callable("recompute_grad", f=f)
+
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        return torch.utils.checkpoint.checkpoint(functools.partial(f, **kwargs), *args, use_reentrant=False)
+
+    return decorated if is_compiling() else functools.wraps(f)(decorated)

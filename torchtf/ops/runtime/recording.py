@@ -1,0 +1,173 @@
+"""What a gradient tape has seen, in terms of torch's autograd graph.
+
+torch numbers its graph nodes in the order in which a thread makes them. That number is the clock here: a
+tape is the spans of time in which it recorded, and the time at which it began to watch each tensor.
+"""
+
+import contextlib
+import math
+import threading
+import weakref
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C._autograd import _get_sequence_nr as now
+from torch._C._autograd import _unsafe_set_version_counter
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.recordings: weakref.WeakSet[Recording] = weakref.WeakSet()
+
+
+_thread = _Thread()
+# By id, each tensor that requires a gradient only because tapes watch it, and how many do.
+_lent: dict[int, int] = {}
+_lending = threading.RLock()
+
+
+def is_trainable(x: Tensor) -> bool:
+    """Whether `x` is a Variable or Parameter that tapes watch by themselves."""
+    return isinstance(x, torch.nn.Parameter) and owns_gradient(x)
+
+
+def owns_gradient(x: Tensor) -> bool:
+    """Whether `x` would require a gradient if no tape watched it."""
+    return x.requires_grad and id(x) not in _lent
+
+
+def key_of(x: Tensor) -> Hashable:
+    """Return what names `x` on an edge of the graph."""
+    return id(x) if x.grad_fn is None else (x.grad_fn, x.output_nr)
+
+
+def _on_graph(x: Tensor) -> bool:
+    if not x.requires_grad or x.grad_fn is not None or x._base is None:
+        return x.requires_grad
+    # A view taken while its base needed no gradient claims one now, but no gradient reaches it.
+    with torch.enable_grad():
+        return x.view_as(x).grad_fn.next_functions[0][0] is not None  # type: ignore[union-attr]
+
+
+@contextlib.contextmanager
+def lending(tensors: Iterable[Tensor]) -> Iterator[None]:
+    """Make the tensors require a gradient for a while."""
+    with _lending:
+        lent = [x for x in tensors if id(x) in _lent or not _on_graph(x)]
+        for x in lent:
+            x.requires_grad_()
+            _lent[id(x)] = _lent.get(id(x), 0) + 1
+    try:
+        yield
+    finally:
+        with _lending:
+            for x in lent:
+                _lent[id(x)] -= 1
+                if not _lent[id(x)]:
+                    del _lent[id(x)]
+                    if x.is_leaf:
+                        x.requires_grad_(False)
+
+
+def overwrite(variable: Tensor, value: Tensor) -> None:
+    """Give `variable` a value, perhaps of another shape, which it then owns."""
+    with torch.no_grad():
+        if variable.shape == value.shape:
+            variable.copy_(value)
+        else:
+            variable.set_(value.to(variable.device, copy=True))  # type: ignore[call-overload]
+
+
+@dataclass
+class Overwritten:
+    """The value that a Variable had until `time`."""
+
+    time: int
+    variable: Tensor
+    value: Tensor
+    version: int
+
+    def swap(self) -> None:
+        """Exchange the Variable's value with the one kept here, and hide that from autograd."""
+        value, version = self.variable.detach().clone(), self.variable._version
+        overwrite(self.variable, self.value)
+        _unsafe_set_version_counter((self.variable,), (self.version,))
+        self.value, self.version = value, version
+
+
+class Recording:
+    """The spans, watched tensors and overwritten values of one tape."""
+
+    def __init__(self, watches_variables: bool) -> None:
+        self.watches_variables = watches_variables
+        self.spans: list[list[Any]] = []
+        self.watched: dict[Hashable, tuple[Tensor, int]] = {}
+        self.overwritten: list[Overwritten] = []
+        self._last_overwrite: dict[int, int] = {}
+        self._loans = contextlib.ExitStack()
+        _thread.recordings.add(self)
+
+    @property
+    def active(self) -> bool:
+        """Whether it records now."""
+        return bool(self.spans) and self.spans[-1][1] == math.inf
+
+    def start(self) -> None:
+        """Begin a span."""
+        if self.watched:
+            self._loans.enter_context(lending(self.tensors()))
+        self.spans.append([now(), math.inf])
+
+    def stop(self) -> None:
+        """End the span, if one is open."""
+        if self.active:
+            self.spans[-1][1] = now()
+            self._loans.close()
+
+    def close(self) -> None:
+        """Stop for good."""
+        self.stop()
+        _thread.recordings.discard(self)
+
+    def watch(self, x: Tensor) -> None:
+        """Track `x` from now on."""
+        if self.active:
+            self._loans.enter_context(lending([x]))
+        self.watched.setdefault(key_of(x), (x, now()))
+
+    def tensors(self) -> list[Tensor]:
+        """Return the watched tensors."""
+        return [x for x, _ in self.watched.values()]
+
+    def covers(self, time: int) -> bool:
+        """Whether it was recording at `time`."""
+        return any(start <= time < end for start, end in self.spans)
+
+    def is_shared(self) -> bool:
+        """Whether another tape, which may yet be asked for gradients, recorded at the same time."""
+        start, end = self.spans[0][0], self.spans[-1][1]
+        others = [each.spans for each in _thread.recordings if each is not self and each.spans]
+        return any(spans[0][0] < end and start < spans[-1][1] for spans in others)
+
+    def keep_value(self, variable: Tensor) -> None:
+        """Keep the value of `variable`, unless nothing was recorded since it was last kept."""
+        time = now()
+        if self.spans and self._last_overwrite.get(id(variable), self.spans[0][0]) < min(
+            time, self.spans[-1][1]
+        ):
+            self._last_overwrite[id(variable)] = time
+            self.overwritten.append(Overwritten(time, variable, variable.detach().clone(), variable._version))
+
+
+def any_active() -> bool:
+    """Whether a tape of this thread is recording."""
+    return any(each.active for each in _thread.recordings)
+
+
+def before_overwrite(variable: Tensor) -> None:
+    """Let each tape keep the present value of `variable`, which its gradients may need."""
+    for each in _thread.recordings or ():
+        each.keep_value(variable)
