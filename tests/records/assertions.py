@@ -30,7 +30,7 @@ def assertion(name, draw, sample):
 
 
 def options(d):
-    return d.choice([{}, {"message": "note"}, {"summarize": -1}])
+    return d.choice([{}, {"message": "note"}, {"summarize": 1}])
 
 
 def comparison(gap, d):
@@ -199,4 +199,10 @@ Difference(
     "None",
     "Its defaults are None, where TensorFlow has a private marker.",
     signature=("autograph.experimental.set_loop_options",),
+)
+Difference(
+    "tf.debugging.assert_positive([0, 1], summarize=-1)",
+    "TypeError",
+    "InvalidArgumentError",
+    "`summarize=-1` shows every value in every assertion.",
 )

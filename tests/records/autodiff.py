@@ -46,6 +46,7 @@ def run_program(tf, values, steps, queries):
     """Mix ops, watches, pauses and assignments over two persistent tapes, then ask each for gradients."""
     pool = [values[0], values[1], tf.Variable(values[2]), tf.Variable(values[3], trainable=False)]
     tapes = [tf.GradientTape(True), tf.GradientTape(True, watch_accessed_variables=False)]
+    used = set()
     with tapes[0], tapes[1]:
         pass
     for recording, actions in steps:
@@ -55,8 +56,11 @@ def run_program(tf, values, steps, queries):
             for action, i, j in actions:
                 a, b = pool[i % len(pool)], pool[j % len(pool)]
                 if action == "watch" and recording:
-                    tapes[recording[j % len(recording)]].watch(a)
-                elif action == "assign":
+                    # Watching a tensor after a recorded op has used it is a row of the differences.
+                    tapes[recording[j % len(recording)]].watch([] if id(a) in used else a)
+                    continue
+                used.update([id(a), id(b)] if recording else [])
+                if action == "assign":
                     pool[2 + i % 2].assign(tf.sin(b))
                 elif action == "pause" and recording:
                     with tapes[recording[0]].stop_recording():
@@ -185,4 +189,11 @@ Difference(
     "[]",
     "NotImplementedError",
     "torch does not say which Variables an op has read.",
+)
+Difference(
+    "x = tf.constant(2.0); v = tf.Variable(3.0); t = tf.GradientTape(); t.__enter__(); y = x * v; "
+    "t.watch(x); t.gradient(y, x)",
+    "3.0",
+    "None",
+    "`watch` counts from when it is called. TensorFlow also reaches back into ops recorded for other inputs.",
 )

@@ -67,11 +67,16 @@ def run_while(name):
     return run
 
 
-@record("compat.v1.while_loop", run=run_while("compat.v1.while_loop"), ulps=4)
 @record("while_loop", run=run_while("while_loop"), sample=lambda n: call(floats(n, n), 3, "pair"), ulps=4)
-def while_loop(d):
+def while_loop(d, limited=("pair", "nested", "grows")):
     form = "grows" if d.rarely() else d.choice(["pair", "nested", "bare", "single"])
-    return call(values(d), d.int(0, 3), form, d.choice([None, None, d.spell_int(d.int(0, 2), ["int32"])]))
+    limit = d.choice([None, None, d.spell_int(d.int(0, 2), ["int32"])])
+    return call(values(d), d.int(0, 3), form, limit if form in limited else None)
+
+
+@record("compat.v1.while_loop", run=run_while("compat.v1.while_loop"), ulps=4)
+def while_loop_v1(d):
+    return while_loop(d, ("pair", "nested", "grows", "bare", "single"))
 
 
 def run_map(name):
@@ -213,4 +218,10 @@ Difference(
     "1",
     "2",
     "`tf.function` runs eagerly, so Python side effects happen at every call.",
+)
+Difference(
+    "tf.while_loop(lambda i: i < 9, lambda i: [i + 1], (0,), maximum_iterations=2)",
+    "TypeError",
+    "[2]",
+    "With `maximum_iterations`, `body` may return the same forms as without it.",
 )

@@ -160,3 +160,9 @@ Difference(
     "[2]",
     "`random.gamma` takes int64 shapes and bfloat16, as the other random ops do.",
 )
+Difference(
+    "tf.math.is_nan(tf.reduce_sum(tf.random.gamma([1], -0.5)))",
+    "False",
+    "True",
+    "Every negative `alpha` gives NaN. In TensorFlow only some do.",
+)

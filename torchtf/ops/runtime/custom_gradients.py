@@ -22,9 +22,9 @@ _OP = "custom_gradient"
 class _VariableWatcher(TorchFunctionMode):
     """Notes each trainable Variable whose value a torch call takes."""
 
-    def __init__(self) -> None:
+    def __init__(self, seen: list[Tensor]) -> None:
         super().__init__()
-        self.seen: list[Tensor] = []
+        self.seen = seen
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -58,11 +58,12 @@ def _takes_variables(grad_fn: Function) -> bool:
 
 
 def _call(f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    with _VariableWatcher() as watcher:
+    seen: list[Tensor] = []
+    with _VariableWatcher(seen):
         result, grad_fn = f(*args, **kwargs)
     inputs = flatten(args)
     given = [x for x in inputs + flatten(kwargs) if isinstance(x, torch.nn.Parameter)]
-    variables = [x for x in watcher.seen if not any(x is each for each in given)]
+    variables = [x for x in seen if not any(x is each for each in given)]
     variables = [x for x in variables if (x.requires_grad if is_compiling() else is_trainable(x))]
     if variables and not _takes_variables(grad_fn):
         raise TypeError(

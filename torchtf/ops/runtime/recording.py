@@ -27,6 +27,8 @@ _thread = _Thread()
 # By id, each tensor that requires a gradient only because tapes watch it, and how many do.
 _lent: dict[int, int] = {}
 _lending = threading.RLock()
+# A persistent tape may be forgotten while training goes on, so what it keeps while idle is bounded.
+_IDLE_ENTRIES = 1000
 
 
 def is_trainable(x: Tensor) -> bool:
@@ -87,15 +89,16 @@ class Overwritten:
 
     time: int
     variable: Tensor
-    value: Tensor
+    value: Tensor | None
     version: int
 
     def swap(self) -> None:
         """Exchange the Variable's value with the one kept here, and hide that from autograd."""
-        value, version = self.variable.detach().clone(), self.variable._version
-        overwrite(self.variable, self.value)
-        _unsafe_set_version_counter((self.variable,), (self.version,))
-        self.value, self.version = value, version
+        version, self.version = self.version, self.variable._version
+        if self.value is not None:
+            value, self.value = self.value, self.variable.detach().clone()
+            overwrite(self.variable, value)
+        _unsafe_set_version_counter((self.variable,), (version,))
 
 
 class Recording:
@@ -153,13 +156,16 @@ class Recording:
         return any(spans[0][0] < end and start < spans[-1][1] for spans in others)
 
     def keep_value(self, variable: Tensor) -> None:
-        """Keep the value of `variable`, unless nothing was recorded since it was last kept."""
-        time = now()
-        if self.spans and self._last_overwrite.get(id(variable), self.spans[0][0]) < min(
-            time, self.spans[-1][1]
-        ):
+        """Keep the value of `variable`, or just its version if nothing was recorded since it was last kept."""
+        time, last = now(), self._last_overwrite.get(id(variable), self.spans[0][0] if self.spans else math.inf)
+        if last >= time:
+            return
+        needed = last < self.spans[-1][1]
+        # Should the tape resume, autograd passes through the ops of this pause, and checks their versions.
+        if needed or len(self.overwritten) < _IDLE_ENTRIES:
             self._last_overwrite[id(variable)] = time
-            self.overwritten.append(Overwritten(time, variable, variable.detach().clone(), variable._version))
+            value = variable.detach().clone() if needed else None
+            self.overwritten.append(Overwritten(time, variable, value, variable._version))
 
 
 def any_active() -> bool:

@@ -1,0 +1,224 @@
+"""`GradientTape` beside TensorFlow's, and beside torch's own autograd."""
+
+import gc
+import weakref
+
+import pytest
+import tensorflow
+import torch
+
+import torchtf as tf
+from tests.harness.compare import assert_same
+
+SCENARIOS = []
+
+
+def scenario(function):
+    SCENARIOS.append(function)
+    return function
+
+
+@scenario
+def state_carried_between_steps(tf):
+    w, state, results = tf.Variable([[0.5]]), tf.ones([1, 1]), []
+    for _ in range(3):
+        with tf.GradientTape() as tape:
+            state = tf.tanh(tf.matmul(state, w))
+        results.append(tape.gradient(state, w))
+        w.assign_sub(results[-1])
+    return results
+
+
+@scenario
+def two_tapes_over_one_computation(tf):
+    a, b = tf.Variable(2.0), tf.Variable(3.0)
+    with tf.GradientTape() as first, tf.GradientTape() as second:
+        y = tf.sin(a * b)
+    return first.gradient(y, a), second.gradient(y, b)
+
+
+@scenario
+def update_between_gradients(tf):
+    a, b = tf.Variable([[2.0, 1.0]]), tf.Variable([[3.0, 4.0]])
+    with tf.GradientTape(persistent=True) as tape:
+        y = tf.matmul(a, b, transpose_b=True) ** 2
+    a.assign_sub(tape.gradient(y, a))
+    b.assign_sub(tape.gradient(y, b))
+    return a.read_value(), b.read_value()
+
+
+@scenario
+def moving_average_inside_the_tape(tf):
+    v, scale = tf.Variable(2.0), tf.Variable(4.0, trainable=False)
+    with tf.GradientTape() as tape:
+        y = v / scale
+        scale.assign(y)
+        y = y * scale
+    return tape.gradient(y, v), scale.read_value()
+
+
+@scenario
+def watch_after_use_and_reset(tf):
+    x, v = tf.constant(3.0), tf.Variable(2.0)
+    with tf.GradientTape() as tape:
+        dropped = v * v
+        tape.reset()
+        early = x * 2
+        tape.watch(x)
+        y = early * x * dropped * v
+    return tape.gradient(y, [x, v, early, dropped])
+
+
+@scenario
+def watched_view_of_a_watched_tensor(tf):
+    x = tf.constant([1.0, 2.0])
+    column = tf.reshape(x, [2, 1])
+    with tf.GradientTape() as tape:
+        tape.watch([x, column])
+        y = x * column * column
+    return tape.gradient(y, [x, column])
+
+
+@scenario
+def third_derivative_on_one_tape(tf):
+    x = tf.constant(0.5)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        second = tape.gradient(tape.gradient(tf.sin(x) * x, x), x)
+    return tape.gradient(second, x)
+
+
+@scenario
+def jacobians(tf):
+    x, unused = tf.constant([[1.0, 2.0], [3.0, 4.0]]), tf.Variable(1.0)
+    with tf.GradientTape() as outer:
+        outer.watch(x)
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            y = tf.stack([x * x, tf.sin(tf.reverse(x, [1]))], 1)
+        batched = tape.batch_jacobian(y, x, experimental_use_pfor=False)
+    return (
+        tape.jacobian(y, {"x": x, "u": unused}, experimental_use_pfor=False),
+        batched,
+        outer.gradient(batched, x),
+    )
+
+
+@scenario
+def per_example_gradients(tf):
+    w = tf.Variable([1.0, 2.0])
+
+    def one(x):
+        with tf.GradientTape() as tape:
+            y = tf.reduce_sum(w * x) ** 2
+        return tape.gradient(y, w)
+
+    return tf.vectorized_map(one, tf.constant([[1.0, 0.0], [1.0, 1.0]]))
+
+
+@scenario
+def recomputed_after_the_tape_has_closed(tf):
+    x, v = tf.constant(0.5), tf.Variable(2.0)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.recompute_grad(lambda a: tf.sin(a * v) * a)(x)
+    return tape.gradient(y, [x, v])
+
+
+@scenario
+def paused_by_init_scope(tf):
+    v = tf.Variable(2.0)
+    with tf.GradientTape() as tape:
+        with tf.init_scope():
+            constant = v * v
+        y = constant * v
+    return tape.gradient(y, v)
+
+
+@pytest.mark.parametrize("function", SCENARIOS, ids=lambda each: each.__name__)
+def test_agrees_with_tensorflow(function):
+    expected = function(tensorflow)
+    assert_same(function(tf), expected, ulps=8)
+    with torch.no_grad():
+        assert_same(function(tf), expected, ulps=8)
+        assert not torch.is_grad_enabled()
+
+
+def test_leaves_tensors_as_it_found_them():
+    layer, x = torch.nn.Linear(2, 1), torch.ones(2)
+    layer.bias.requires_grad_(False)
+    layer.weight.grad = torch.full((1, 2), 7.0)
+    with pytest.raises(KeyError), tf.GradientTape() as tape:
+        tape.watch([x, layer.bias])
+        y = layer(x)
+        raise KeyError
+    assert not x.requires_grad
+    grads = tape.gradient(y, [layer.weight, layer.bias])
+    assert [each.numpy().tolist() for each in grads] == [[[1.0, 1.0]], [1.0]]
+    assert not x.requires_grad and not layer.bias.requires_grad and layer.weight.requires_grad
+    assert x.grad is None and layer.bias.grad is None and layer.weight.grad.tolist() == [[7.0, 7.0]]
+    assert torch.autograd.is_multithreading_enabled()
+
+
+def test_gradient_penalty_reaches_backward():
+    w, x = tf.Variable(3.0), torch.tensor(2.0)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = w * x * x
+    (y + tape.gradient(y, x) ** 2).backward()
+    assert w.grad == 4 + 2 * 12 * 4 and x.grad is None
+
+
+def test_a_used_tape_frees_the_activations():
+    w, x = tf.Variable([1.0]), torch.ones(1)
+    with tf.GradientTape() as tape:
+        loss = w * x
+    saved = weakref.ref(x.untyped_storage())
+    tape.gradient(loss, w)
+    del x
+    gc.collect()
+    assert saved() is None
+    with pytest.raises(RuntimeError, match="not persistent"):
+        tape.gradient(loss, w)
+
+
+def test_an_idle_tape_keeps_one_old_value():
+    v = tf.Variable(1.0)
+    with tf.GradientTape(persistent=True) as tape:
+        y = v * v
+    for _ in range(5):
+        v.assign(v * 2)
+    assert sum(each.value is not None for each in tape._recording.overwritten) == 1
+    assert tape.gradient(y, v) == 2 and v == 32
+
+
+def test_a_write_that_the_tape_cannot_undo_raises():
+    v = tf.Variable(1.0)
+    with tf.GradientTape() as tape:
+        y = v * v
+    with torch.no_grad():
+        v.mul_(2)
+    with pytest.raises(RuntimeError, match="inplace"):
+        tape.gradient(y, v)
+
+
+def test_refuses_where_it_cannot_record():
+    with torch.inference_mode(), pytest.raises(RuntimeError, match="inference_mode"), tf.GradientTape():
+        pass
+
+
+def test_inside_a_compiled_function():
+    def step(v, x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            hidden = tf.sin(v * x)
+            loss = tf.reduce_sum(hidden * hidden)
+        grads = tape.gradient(loss, [v, x, hidden])
+        v.assign_sub(grads[0])
+        return grads, v.read_value()
+
+    compiled = torch.compile(step, backend="aot_eager")
+    x, ours, theirs = torch.tensor([1.0, 2.0]), tf.Variable([0.5, 1.0]), tf.Variable([0.5, 1.0])
+    for _ in range(2):
+        assert_same(compiled(ours, x), step(theirs, x), ulps=4)
+    assert not x.requires_grad and torch.is_grad_enabled()

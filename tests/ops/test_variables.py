@@ -1,0 +1,86 @@
+"""`Variable` is a Parameter to all of torch."""
+
+import copy
+import io
+import pickle
+
+import pytest
+import torch
+
+import torchtf as tf
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = tf.Variable([1.0, 2.0], name="weight")
+        self.steps = tf.Variable(0)
+
+    def forward(self, x):
+        self.steps.assign_add(1)
+        return tf.reduce_sum(self.weight * x) + self.weight[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"foreach": True}, {"fused": True}])
+def test_trains_in_a_module(options):
+    model = Model()
+    optimizer = torch.optim.SGD(model.parameters(), lr=1.0, **options)
+    model(torch.ones(2)).backward()
+    optimizer.step()
+    assert {key: x.tolist() for key, x in model.state_dict().items()} == {"weight": [-1.0, 1.0], "steps": 1}
+
+
+def test_state_dict_loads_without_trusting_the_file():
+    model, file = Model(), io.BytesIO()
+    model.weight.assign([5, 6])
+    torch.save(model.state_dict(), file)
+    file.seek(0)
+    other = Model().double()
+    other.load_state_dict(torch.load(file, weights_only=True))
+    assert isinstance(other.weight, tf.Variable) and other.weight.tolist() == [5.0, 6.0]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_copies(duplicate):
+    v = tf.Variable([1.0], name="v", shape=[None])
+    a, b, frozen = duplicate([v, v, tf.compat.v1.Variable(1.0, trainable=False)])
+    assert (
+        a is b and type(a) is tf.Variable and (a.name, a.trainable, frozen.trainable) == ("v:0", True, False)
+    )
+    a.assign([2.0, 3.0])
+    assert (a.tolist(), v.tolist()) == ([2.0, 3.0], [1.0])
+
+
+def test_what_was_read_does_not_change():
+    source = torch.tensor([1.0, 2.0])
+    v = tf.Variable(source)
+    reads = [v[:1], next(iter(v)), v.numpy(), v.value(), tf.function(lambda: v)(), source]
+    v.assign([7.0, 8.0])
+    assert [x.reshape(-1)[0].item() for x in reads] == [1.0] * 6
+
+
+def test_assigning_its_own_view_or_a_slice():
+    v = tf.Variable([[1, 2], [3, 4]])
+    v.assign_add(v.T)
+    v[1, :].assign([0, 9])
+    assert v.tolist() == [[2, 5], [0, 9]]
+
+
+def test_compiled_module():
+    model = Model()
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    for _ in range(2):
+        compiled(torch.ones(2)).backward()
+    assert model.steps.item() == 2 and model.weight.grad.tolist() == [4.0, 2.0]
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float64])
+def test_compiled_assignment_to_a_scalar(dtype):
+    v = tf.Variable(1.0, dtype=dtype)
+
+    def update(x):
+        v.assign(x)
+        v.assign_add(x)
+
+    torch.compile(update, fullgraph=True, backend="aot_eager")(tf.constant(3.0, dtype))
+    assert v.item() == 6.0
