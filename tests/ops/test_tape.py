@@ -222,3 +222,10 @@ def test_inside_a_compiled_function():
     for _ in range(2):
         assert_same(compiled(ours, x), step(theirs, x), ulps=4)
     assert not x.requires_grad and torch.is_grad_enabled()
+
+
+def test_on_meta():
+    v = tf.Variable(torch.empty(3, device="meta"))
+    with tf.GradientTape() as tape:
+        y = v * v
+    assert v.assign_sub(tape.gradient(y, v)).is_meta

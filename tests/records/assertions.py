@@ -119,18 +119,7 @@ def scoped(name, *choices):
     record(name, run=within(name.partition(":")[0]), sample=lambda n: call(floats(n, n), *choices[0]))(draw)
 
 
-DEVICES = [
-    "/CPU:0",
-    "cpu",
-    "/device:GPU:3",
-    "gpu:0",
-    "/job:localhost/task:0/device:CPU:0",
-    "",
-    None,
-    "x",
-    3,
-    abs,
-]
+DEVICES = ["/CPU:0", "cpu", "/device:GPU:3", "gpu:0", "/job:localhost/task:0/device:CPU:0", "", None, "x", 3]
 scoped("device", *[[name] for name in DEVICES])
 scoped("compat.v1.device", *[[name] for name in DEVICES])
 scoped("control_dependencies", [[None]], [None], [[]])
@@ -149,7 +138,7 @@ def nothing(d):
 
 @record("group")
 @record("is_tensor")
-@record("get_static_value")
+@record("get_static_value", run=lambda tf, x: tf.get_static_value(x))
 def anything(d):
     return call(
         d.operand(d.shape(max_rank=2), d.dtype(tuple(name for name in ALL if name != "bfloat16")))

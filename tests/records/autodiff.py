@@ -4,8 +4,11 @@ import contextlib
 
 from tests.harness import ALL, Difference, call, floats, record
 
-NOT_TRACED = {"compile export vmap": "a tape drives autograd itself, as torch.autograd.grad does"}
-MAKES_A_LEAF = {"compile export vmap": "a Variable is made outside a traced function, as a Parameter is"}
+NOT_TRACED = {
+    "compile export vmap": "a tape drives autograd itself, as torch.autograd.grad does",
+    "meta": "autograd on a fake CUDA tensor aborts torch's CPU build",
+}
+MAKES_A_LEAF = {"compile export vmap meta": "a Variable is made from real data, outside a traced function"}
 
 
 def assignments(name):

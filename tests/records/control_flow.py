@@ -58,8 +58,9 @@ def run_while(name):
             body = lambda i, s: [i + 1, {"x": tf.sin(s["x"]), "all": s["all"].write(i + 1, s["x"])}]  # noqa: E731
             i, state = loop(lambda i, s: i < count, body, state, maximum_iterations=limit)
             return i, state["x"], state["all"].stack()
-        if form == "pair":
-            return loop(lambda i, y: i < count, lambda i, y: (i + 1, y * x), (0, x), maximum_iterations=limit)
+        if form in ("pair", "value"):
+            pair = loop(lambda i, y: i < count, lambda i, y: (i + 1, y * x), (0, x), maximum_iterations=limit)
+            return pair if form == "pair" else pair[1]
         bodies = {"bare": lambda i: i + 1, "single": lambda i: [i + 1], "grows": lambda i: (i + 1, i)}
         result = loop(lambda i: i < count, bodies[form], (tf.constant(0),), maximum_iterations=limit)
         return result, type(result).__name__ if isinstance(result, (list, tuple)) else "tensor"
@@ -67,7 +68,7 @@ def run_while(name):
     return run
 
 
-@record("while_loop", run=run_while("while_loop"), sample=lambda n: call(floats(n, n), 3, "pair"), ulps=4)
+@record("while_loop", run=run_while("while_loop"), sample=lambda n: call(floats(n, n), 3, "value"), ulps=4)
 def while_loop(d, limited=("pair", "nested", "grows")):
     form = "grows" if d.rarely() else d.choice(["pair", "nested", "bare", "single"])
     limit = d.choice([None, None, d.spell_int(d.int(0, 2), ["int32"])])

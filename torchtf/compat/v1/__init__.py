@@ -28,6 +28,7 @@ from torch import float64 as double
 from torchtf._core.errors import OpError
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.compat.v1 import (
+    autograph,
     bitwise,
     compat,
     debugging,
@@ -37,6 +38,7 @@ from torchtf.compat.v1 import (
     linalg,
     manip,
     math,
+    nest,
     nn,
     random,
     raw_ops,
@@ -216,18 +218,62 @@ from torchtf.ops.random.stateful import normal as random_normal
 from torchtf.ops.random.stateful import shuffle as random_shuffle
 from torchtf.ops.random.stateful import truncated_normal
 from torchtf.ops.random.stateful import uniform as random_uniform
+from torchtf.ops.runtime.assertions import Assert
+from torchtf.ops.runtime.assertions_v1 import (
+    assert_equal,
+    assert_greater,
+    assert_greater_equal,
+    assert_integer,
+    assert_less,
+    assert_less_equal,
+    assert_near,
+    assert_negative,
+    assert_non_negative,
+    assert_non_positive,
+    assert_none_equal,
+    assert_positive,
+    assert_rank,
+    assert_rank_at_least,
+    assert_rank_in,
+)
+from torchtf.ops.runtime.branches import cond_v1 as cond
+from torchtf.ops.runtime.branches import switch_case
+from torchtf.ops.runtime.branches import while_loop_v1 as while_loop
+from torchtf.ops.runtime.custom_gradients import custom_gradient, recompute_grad
+from torchtf.ops.runtime.eager import executing_eagerly_v1 as executing_eagerly
+from torchtf.ops.runtime.eager import get_static_value, group, is_tensor, no_op
+from torchtf.ops.runtime.eager import tuple_v1 as tuple
+from torchtf.ops.runtime.functions import function
+from torchtf.ops.runtime.mapping import foldl_v1 as foldl
+from torchtf.ops.runtime.mapping import map_fn_v1 as map_fn
+from torchtf.ops.runtime.mapping import scan_v1 as scan
+from torchtf.ops.runtime.mapping import vectorized_map
+from torchtf.ops.runtime.printing import print_ as print
+from torchtf.ops.runtime.scopes import control_dependencies, init_scope
+from torchtf.ops.runtime.scopes import device_v1 as device
+from torchtf.ops.runtime.scopes import name_scope_v1 as name_scope
+from torchtf.ops.runtime.tape import GradientTape, UnconnectedGradients
+from torchtf.ops.runtime.tensor_array import TensorArray
+from torchtf.ops.runtime.variables import VariableSynchronization, assign, assign_add, assign_sub
+from torchtf.ops.runtime.variables import VariableV1 as Variable
 from torchtf.ops.signal.fourier import fft, fft2d, ifft, ifft2d
 from torchtf.ops.unique import unique, unique_with_counts
 from torchtf.ops.where import where as where_v2
 from torchtf.ops.where import where_v1 as where
 
 __all__ = [
+    "Assert",
     "DType",
     "Dimension",
+    "GradientTape",
     "OpError",
     "Tensor",
+    "TensorArray",
     "TensorShape",
     "TensorSpec",
+    "UnconnectedGradients",
+    "Variable",
+    "VariableSynchronization",
     "abs",
     "acos",
     "acosh",
@@ -240,9 +286,28 @@ __all__ = [
     "as_dtype",
     "asin",
     "asinh",
+    "assert_equal",
+    "assert_greater",
+    "assert_greater_equal",
+    "assert_integer",
+    "assert_less",
+    "assert_less_equal",
+    "assert_near",
+    "assert_negative",
+    "assert_non_negative",
+    "assert_non_positive",
+    "assert_none_equal",
+    "assert_positive",
+    "assert_rank",
+    "assert_rank_at_least",
+    "assert_rank_in",
+    "assign",
+    "assign_add",
+    "assign_sub",
     "atan",
     "atan2",
     "atanh",
+    "autograph",
     "batch_to_space",
     "batch_to_space_nd",
     "bfloat16",
@@ -267,9 +332,11 @@ __all__ = [
     "complex64",
     "complex128",
     "concat",
+    "cond",
     "confusion_matrix",
     "conj",
     "constant",
+    "control_dependencies",
     "convert_to_tensor",
     "cos",
     "cosh",
@@ -277,8 +344,10 @@ __all__ = [
     "cross",
     "cumprod",
     "cumsum",
+    "custom_gradient",
     "debugging",
     "depth_to_space",
+    "device",
     "diag",
     "diag_part",
     "digamma",
@@ -297,6 +366,7 @@ __all__ = [
     "erf",
     "erfc",
     "errors",
+    "executing_eagerly",
     "exp",
     "expand_dims",
     "expm1",
@@ -311,11 +381,15 @@ __all__ = [
     "floor",
     "floordiv",
     "floormod",
+    "foldl",
+    "function",
     "gather",
     "gather_nd",
+    "get_static_value",
     "global_norm",
     "greater",
     "greater_equal",
+    "group",
     "half",
     "histogram_fixed_width",
     "identity",
@@ -324,6 +398,7 @@ __all__ = [
     "ifft2d",
     "imag",
     "image",
+    "init_scope",
     "int8",
     "int16",
     "int32",
@@ -332,6 +407,7 @@ __all__ = [
     "is_finite",
     "is_inf",
     "is_nan",
+    "is_tensor",
     "less",
     "less_equal",
     "lgamma",
@@ -346,6 +422,7 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "manip",
+    "map_fn",
     "math",
     "matmul",
     "matrix_band_part",
@@ -363,9 +440,12 @@ __all__ = [
     "minimum",
     "mod",
     "multiply",
+    "name_scope",
     "negative",
+    "nest",
     "newaxis",
     "nn",
+    "no_op",
     "norm",
     "not_equal",
     "one_hot",
@@ -374,6 +454,7 @@ __all__ = [
     "pad",
     "placeholder_with_default",
     "pow",
+    "print",
     "qr",
     "random",
     "random_crop",
@@ -387,6 +468,7 @@ __all__ = [
     "real",
     "realdiv",
     "reciprocal",
+    "recompute_grad",
     "reduce_all",
     "reduce_any",
     "reduce_logsumexp",
@@ -406,6 +488,7 @@ __all__ = [
     "rsqrt",
     "saturate_cast",
     "scalar_mul",
+    "scan",
     "scatter_nd",
     "searchsorted",
     "segment_max",
@@ -441,6 +524,7 @@ __all__ = [
     "strided_slice",
     "subtract",
     "svd",
+    "switch_case",
     "tan",
     "tanh",
     "tensor_scatter_add",
@@ -463,6 +547,7 @@ __all__ = [
     "truncated_normal",
     "truncatediv",
     "truncatemod",
+    "tuple",
     "uint8",
     "uint16",
     "uint32",
@@ -476,9 +561,11 @@ __all__ = [
     "unsorted_segment_sqrt_n",
     "unsorted_segment_sum",
     "unstack",
+    "vectorized_map",
     "verify_tensor_all_finite",
     "where",
     "where_v2",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

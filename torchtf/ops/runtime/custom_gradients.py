@@ -57,6 +57,13 @@ def _takes_variables(grad_fn: Function) -> bool:
     return any(each.name == "variables" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
+def _needs_gradient(x: Tensor) -> bool:
+    # Under vmap a row never says that it requires a gradient, even if its batch does.
+    while not x.requires_grad and not is_compiling() and torch._C._functorch.is_batchedtensor(x):
+        x = torch.func.debug_unwrap(x, recurse=False)
+    return x.requires_grad
+
+
 def _call(f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     seen: list[Tensor] = []
     with _VariableWatcher(seen):
@@ -71,7 +78,7 @@ def _call(f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         )
     everything = inputs + variables
     # One tensor may stand in several places, which torch.compile does not allow in a Function.
-    places = [index for index, x in enumerate(everything) if isinstance(x, Tensor) and x.requires_grad]
+    places = [index for index, x in enumerate(everything) if isinstance(x, Tensor) and _needs_gradient(x)]
     tensors = [everything[index].view_as(everything[index]) for index in places]
 
     def rule(*upstream: Tensor) -> list[Tensor | None]:

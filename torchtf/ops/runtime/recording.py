@@ -157,7 +157,10 @@ class Recording:
 
     def keep_value(self, variable: Tensor) -> None:
         """Keep the value of `variable`, or just its version if nothing was recorded since it was last kept."""
-        time, last = now(), self._last_overwrite.get(id(variable), self.spans[0][0] if self.spans else math.inf)
+        time, last = (
+            now(),
+            self._last_overwrite.get(id(variable), self.spans[0][0] if self.spans else math.inf),
+        )
         if last >= time:
             return
         needed = last < self.spans[-1][1]

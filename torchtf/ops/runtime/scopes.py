@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch.compiler import is_compiling
+from torch.utils._device import DeviceContext
 
 from torchtf._core.export import export
 
@@ -112,6 +113,11 @@ def _torch_device(name: str) -> str:
 _torch_device._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
+def _default(name: str | torch.device) -> AbstractContextManager[Any]:
+    # torch.compile cannot enter a `torch.device`, but can enter the mode behind it.
+    return DeviceContext(name) if is_compiling() else torch.device(name)
+
+
 @export("device")
 def device(device_name: str | torch.device | None) -> AbstractContextManager[Any]:
     """Return a context that sets torch's default device, such as `"/GPU:0"` or a tensor's `.device`.
@@ -124,13 +130,13 @@ def device(device_name: str | torch.device | None) -> AbstractContextManager[Any
     device(type='cpu')
     """
     if isinstance(device_name, torch.device):
-        return torch.device(device_name.type, device_name.index)
+        return _default(device_name)
     if callable(device_name):
         raise RuntimeError("device: device_name must be a name; device functions need a graph")
     if device_name is not None and not isinstance(device_name, str):
         raise ValueError(f"device: device_name must be a string, not {type(device_name).__name__}")
     name = _torch_device(device_name or "")
-    return torch.device(name) if name else contextlib.nullcontext()
+    return _default(name) if name else contextlib.nullcontext()
 
 
 @export("compat.v1.device")
