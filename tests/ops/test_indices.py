@@ -88,12 +88,14 @@ def test_a_bad_index_is_masked_on_other_devices(other_device, bad):
     assert tf.invert_permutation(i).tolist() == [-1, 1]
 
 
-def test_the_last_duplicate_wins_on_several_threads():
-    count, threads = 200_000, torch.get_num_threads()
-    rows, updates = torch.arange(count) % 2, torch.arange(count * 2.0).view(count, 2)
+@pytest.mark.parametrize(("count", "width"), [(200_000, 2), (400, 1000), (2, 20_000)])
+def test_the_last_duplicate_wins_on_several_threads(count, width):
+    rows, updates = torch.arange(count) % 2, torch.arange(float(count * width)).view(count, width)
+    threads = torch.get_num_threads()
     torch.set_num_threads(2)
     try:
-        assert torch.equal(tf.tensor_scatter_nd_update(X[:2], rows[:, None], updates), updates[-2:])
+        replaced = tf.tensor_scatter_nd_update(torch.zeros(2, width), rows[:, None], updates)
+        assert torch.equal(replaced, updates[-2:])
         assert torch.equal(tf.dynamic_stitch([rows], [updates]), updates[-2:])
     finally:
         torch.set_num_threads(threads)

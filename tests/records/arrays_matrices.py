@@ -194,6 +194,19 @@ def from_depth(x, b):
     return x.view(batch, height, width, b, b, -1).transpose(2, 3).reshape(batch, height * b, width * b, -1)
 
 
+def channels_first(name):
+    """TensorFlow has NCHW only on a GPU, so it gets the same image as NHWC."""
+
+    def run(tf, x, block, data_format):
+        op = getattr(tf.nn, name)
+        if tf.__name__ == "tensorflow" or data_format != "NHWC" or len(tf.shape(x)) != 4:
+            return op(x, block, data_format)
+        return op(tf.transpose(x, [0, 3, 1, 2]).contiguous(), block, "NCHW").permute(0, 2, 3, 1)
+
+    return run
+
+
+@record("nn.space_to_depth:NCHW", run=channels_first("space_to_depth"))
 @record("compat.v1.space_to_depth")
 @record("nn.space_to_depth", sample=lambda n: call(floats(2, 2 * n, 2 * n, 8), 2), torch=to_depth, large=128)
 def space_to_depth(d):
@@ -201,6 +214,7 @@ def space_to_depth(d):
     return image_call(d, block, [batch, height * block, width * block, depth])
 
 
+@record("nn.depth_to_space:NCHW", run=channels_first("depth_to_space"))
 @record("compat.v1.depth_to_space")
 @record("nn.depth_to_space", sample=lambda n: call(floats(2, n, n, 32), 2), torch=from_depth, large=128)
 def depth_to_space(d):
