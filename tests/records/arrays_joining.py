@@ -158,9 +158,9 @@ Difference(
 )
 Difference(
     "tf.meshgrid([True], [1])",
-    "[[[True]], [[1]]]",
+    "[[[True]], [[True]]]",
     "InvalidArgumentError",
-    "All vectors share a dtype. TensorFlow demands that too, unless the first is bool.",
+    "All vectors share a dtype. TensorFlow demands that too, except beside a bool, which may cast the rest.",
 )
 Difference(
     "tf.tile(tf.constant([1], tf.uint16), [2])",
