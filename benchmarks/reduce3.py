@@ -60,7 +60,7 @@ def timed(function: Function, x: Tensor, y: Tensor, backward: bool) -> Work:
 
 def read_time(x: Tensor, y: Tensor) -> float:
     """The seconds of the fastest read of x and y just now. torch's passes can be slower than a flat `dot`."""
-    flat = measure({"dot": lambda: tf.reduce3.dot(x, y)})["dot"]
+    flat = measure({"dot": lambda: tf.reduce3.dot(x, y)}, seconds=0.25)["dot"]
     return min(flat, (x.nbytes + y.nbytes) / read_bandwidth())
 
 

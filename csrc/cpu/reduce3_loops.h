@@ -44,6 +44,8 @@ constexpr bool are_points(int64_t rows, int64_t row_stride, int64_t column_strid
 struct Rows {
   void* data;
   int64_t stride;
+  // Whether the rows may be in the last-level cache. Prefetching speeds up reads from there, and slows others.
+  bool nearby = false;
 };
 
 // The weights for each element of a matrix. `column_stride` is 0 or 1.

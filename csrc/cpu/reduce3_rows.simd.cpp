@@ -29,13 +29,13 @@ TORCHTF_INLINE S* row_of(Rows rows, int64_t index) {
 
 // Sums `columns` pairs into `totals`, which start at 0, lane by lane and in U independent chains.
 template <class F, class T, int U, class S>
-TORCHTF_INLINE void sum_lanes(const S* x, const S* y, int64_t columns, double eps, Vec<T>* totals) {
+TORCHTF_INLINE void sum_lanes(const S* x, const S* y, int64_t columns, bool nearby, double eps, Vec<T>* totals) {
   constexpr int n = kLanes<T>;
   int64_t c = 0;
   if (columns >= U * n) {
     Vec<T> chains[U][F::kSums] = {};
     for (; c + U * n <= columns; c += U * n) {
-      prefetch<U * n>(x + c), prefetch<U * n>(y + c);
+      if (nearby) prefetch<U * n>(x + c), prefetch<U * n>(y + c);
       for (int u = 0; u < U; ++u) F::step(chains[u], read<T>(x + c + u * n, y + c + u * n), eps);
     }
     for (int k = 0; k < F::kSums; ++k) {
@@ -71,7 +71,9 @@ __attribute__((noinline)) void along(Rows x, Rows y, int64_t rows, int64_t colum
   for (int64_t first = 0; first < rows; first += L) {
     V more[F::kSums];
     sum_rows<F::kSums>(rows - first, more, [&](int r, V* lanes) __attribute__((always_inline)) {
-      sum_lanes < F, double, F::kSums<3 ? 4 : 2>(row_of<S>(x, first + r), row_of<S>(y, first + r), columns, eps, lanes);
+      sum_lanes < F, double,
+          F::kSums<3 ? 4 : 2>(row_of<S>(x, first + r), row_of<S>(y, first + r), columns, x.nearby || y.nearby, eps,
+                              lanes);
     });
     add_to<F::kSums>(sums + first, more);
   }
@@ -95,7 +97,7 @@ void along_in_float(Rows x, Rows y, int64_t rows, int64_t columns, double eps, d
       for (int64_t c = 0; c < columns; c += kStretch) {
         Vec<float> part[K] = {};
         const int64_t length = std::min<int64_t>(kStretch, columns - c);
-        sum_lanes<F, float, U>(a + r * x.stride + c, b + r * y.stride + c, length, eps, part);
+        sum_lanes<F, float, U>(a + r * x.stride + c, b + r * y.stride + c, length, x.nearby || y.nearby, eps, part);
         for (int k = 0; k < K; ++k) lanes[k] += convert<double>(low(part[k]) + high(part[k]));
       }
     });

@@ -6,6 +6,9 @@ namespace {
 // The elements that are worth a task of their own, and the number of tasks that is enough.
 constexpr int64_t kGrain = 1 << 15, kEnoughTasks = 256;
 
+// An operand larger than this is taken to come from memory.
+constexpr int64_t kStreamBytes = 1 << 25;
+
 struct Choice {
   int index = -1;
   double cost = INFINITY;
@@ -62,7 +65,8 @@ Walk::Walk(const Problem& problem, const RowLoops& loops, bool packs)
     packs = true;
     turns |= down.stride[operand] == 1 && across.stride[operand] > 1 && down.size > 4;
   }
-  const int64_t room = packs ? kPackedSize : kDirectSize;
+  streams_ = problem.kept.size() * problem.reduced.size() * bytes_of(loops.element) > kStreamBytes;
+  const int64_t room = packs ? kPackedSize : streams_ ? 4 * kDirectSize : kDirectSize;
   const int64_t columns = std::clamp<int64_t>(across.size, 1,
                                               turns   ? 64
                                               : along ? room / (down.size <= 4 && packs ? 4 : 1)
@@ -90,7 +94,7 @@ bool Walk::in_place(Operand operand) const {
 Rows Walk::place(Operand operand, const Piece& piece, Workspace& work) const {
   if (!in_place(operand)) return {work.packed[operand], round_up(piece.columns, kPad)};
   const Matrix source = matrix(problem_.buffers[operand], operand, piece);
-  return {source.buffer.data, source.row_stride};
+  return {source.buffer.data, source.row_stride, !streams_};
 }
 
 Rows Walk::read(Operand operand, const Piece& piece, Workspace& work) const {

@@ -135,6 +135,7 @@ class Walk {
   const RowLoops& loops_;
   // The dimensions other than `cell` and `position`.
   Dims kept_, reduced_;
+  bool streams_;
   // The extent of a piece, and how many pieces span `cell` and `position`.
   int64_t cells_, positions_, runs_, stretches_;
   int64_t blocks_, pieces_, parts_, pieces_per_part_, grain_;
