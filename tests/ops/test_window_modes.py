@@ -11,7 +11,7 @@ import torch
 import torchtf as tf
 from tests.harness import Draw, T
 from tests.harness.compare import assert_same, torch_gradients
-from tests.records import nn_windows
+from tests.records import nn_convolution
 from tests.records.nn_windows import FIRST, padding_of, some, spatial, window_counts
 
 
@@ -36,10 +36,10 @@ def pool_arguments(d, maximum):
 @pytest.mark.parametrize(
     ("function", "arguments"),
     [
-        (tf.nn.conv2d, lambda d: nn_windows.convolution_arguments(d, 2)),
-        (tf.nn.convolution, lambda d: nn_windows.convolution_arguments(d, d.int(1, 3), general=True)),
-        (tf.nn.conv_transpose, lambda d: nn_windows.transposed_arguments(d, d.int(1, 3))),
-        (tf.nn.separable_conv2d, lambda d: nn_windows.depthwise_arguments(d, True)),
+        (tf.nn.conv2d, lambda d: nn_convolution.convolution_arguments(d, 2)),
+        (tf.nn.convolution, lambda d: nn_convolution.convolution_arguments(d, d.int(1, 3), general=True)),
+        (tf.nn.conv_transpose, lambda d: nn_convolution.transposed_arguments(d, d.int(1, 3))),
+        (tf.nn.separable_conv2d, lambda d: nn_convolution.depthwise_arguments(d, True)),
         (tf.nn.max_pool, lambda d: pool_arguments(d, True)),
         (tf.nn.avg_pool, lambda d: pool_arguments(d, False)),
     ],

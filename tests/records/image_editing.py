@@ -206,9 +206,7 @@ for name, arguments, example, plain in [
 @image_record("image.per_image_standardization", sample=sample_with(), ulps=16)
 def per_image_standardization(d):
     x = d.tensor(image_shape(d), d.dtype(REAL))
-    # For a flat image TensorFlow's gradient is NaN.
-    flat = x.array.size and len(x.shape) > 2 and (np.ptp(x.array, axis=(-3, -2, -1)) == 0).any()
-    return call(x.array if flat or x.dtype != "float32" else x)
+    return call(x.array if x.dtype != "float32" else x)
 
 
 random_record = functools.partial(image_record, values=False)
@@ -259,12 +257,6 @@ Difference(
     "LookupError",
     "[[[1.0, 1.0, 1.0]]]",
     "The colour adjustments, and resizing by every method from every float dtype, have gradients.",
-)
-Difference(
-    gradient("tf.image.per_image_standardization(x)", "[[[1.0]]]"),
-    "[[[nan]]]",
-    "[[[0.0]]]",
-    "A flat image has a finite gradient.",
 )
 Difference(
     "tf.image.random_flip_left_right([[[[np.inf]]]])",

@@ -74,7 +74,7 @@ for method in ("bilinear", "bicubic"):
 @record("compat.v1.image.resize", sample=functools.partial(resize_sample, 0), ulps=ULPS, large=512)
 def resize_v1(d):
     x = images(d, dtypes=NO_BFLOAT16)
-    x = d.tensor([3, 3], "float32") if x.shape[-1] == 0 else x
+    x = d.tensor([3, 3], "float32") if 0 in x.shape[-3:] else x
     method = d.choice([0, 1, 2, 3, *METHODS[:4]])
     return call(wide(x), size_for(d, x), method, d.bool(), d.int(0, 3) == 0)
 
@@ -180,7 +180,11 @@ def non_max_suppression(d):
 
 @record("image.non_max_suppression_with_scores", sample=suppression_sample, exempt=DATA_DEPENDENT, ulps=16)
 def non_max_suppression_with_scores(d):
-    return call(*suppression_arguments(d, "float32"), -1.0 if d.rarely() else d.choice([0.0, 0.5, 0.1]))
+    arguments, sigma = suppression_arguments(d, "float32"), -1.0 if d.rarely() else d.choice([0.0, 0.5, 0.1])
+    if sigma > 0 and arguments[1].shape == (300,):
+        # Equal scores can decay by the same factors in another order, and then rounding picks the winner.
+        arguments[1] = floats(300, low=-1, seed=d.int(0, 99))
+    return call(*arguments, sigma)
 
 
 Difference(
@@ -205,7 +209,7 @@ Difference(
     "tf.compat.v1.image.resize(np.ones((1, 1, 0)), [1, 1])",
     "[[[]]]",
     "InvalidArgumentError",
-    "An image without channels is refused at every size, not only at a new one.",
+    "An empty image is refused at every size, not only at a new one.",
 )
 Difference(
     "tf.image.non_max_suppression([[0, 0, 1, 1]], [1.0], 1, iou_threshold=1)",

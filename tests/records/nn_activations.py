@@ -103,8 +103,8 @@ Difference(
     "At NaN, and for `softsign` at infinity, the gradient of an activation is that of torch's kernel.",
 )
 Difference(
-    gradient("tf.nn.silu(x)", "1j"),
-    "0.477244",
-    "-0.477244",
+    gradient("tf.nn.silu(x)", "1j") + ".numpy().imag",
+    "0.597763",
+    "-0.597763",
     "TensorFlow's `silu` lacks the conjugate that its other complex gradients have.",
 )

@@ -75,6 +75,8 @@ def crop_and_resize(
     require_dtype(op, "image", x.dtype, RESIZABLE)
     x, boxes = same_device(op, image=x, boxes=to_tensor(op, "boxes", boxes, torch.float32, x.device))
     owners, x = to_indices(op, "box_indices", box_indices, x)
+    if boxes.dim() == 2 and is_empty(boxes.shape[:1]):
+        boxes = boxes.reshape(0, 4)
     if owners.dim() != 1 or not same_shape(boxes.shape, (owners.shape[0], 4)):
         raise InvalidArgumentError(
             f"{op}: boxes and box_indices must be [n, 4] and [n], "

@@ -59,7 +59,8 @@ def _resize(op: str, method: str, images: TensorLike, size: IntsLike, aligned: b
     if aligned and centres:
         raise InvalidArgumentError(f"{op}: align_corners and half_pixel_centers cannot both be True")
     grid = ALIGNED if aligned else HALF_PIXEL if centres else CORNER
-    return resized(op, to_image(op, "images", images, (4,)), to_size(op, "size", size), method, grid)
+    target = to_size(op, "size", size)
+    return resized(op, to_image(op, "images", images, (4,)), target, method, grid)
 
 
 @export("compat.v1.image.resize_bilinear")

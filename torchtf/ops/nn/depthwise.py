@@ -8,7 +8,7 @@ from torchtf._core.dtypes import FLOATING, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
-from torchtf.ops.nn.convolution import convolve
+from torchtf.ops.nn.convolving import convolve
 from torchtf.ops.nn.windows import Padding, channels_first, per_axis, require_rank, require_unstrided
 
 

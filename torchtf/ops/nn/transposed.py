@@ -11,7 +11,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_shape
 from torchtf._core.tracing import known
-from torchtf.ops.nn.convolution import (
+from torchtf.ops.nn.convolving import (
     DTYPES,
     STEP_ERRORS,
     count_groups,
