@@ -122,3 +122,11 @@ def test_stateless_ops_map_over_seeds():
     rows = tf.vectorized_map(lambda seed: tf.random.stateless_uniform([3], seed), seeds)
     assert torch.equal(rows, torch.stack([tf.random.stateless_uniform([3], seed) for seed in seeds]))
     assert not torch.equal(rows[0], rows[1])
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+def test_recomputation_draws_the_same_numbers(seed):
+    x = tf.Variable([1.0, 1.0])
+    y = tf.recompute_grad(lambda a: a * tf.random.uniform([2], seed=seed))(x)
+    assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
+    assert not torch.equal(tf.random.uniform([2], seed=seed), y)

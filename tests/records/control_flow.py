@@ -165,7 +165,7 @@ def tensor_array(d):
     options = {
         "size": d.spell_int(size),
         "dynamic_size": d.bool(),
-        "clear_after_read": d.choice([None, False]),
+        "clear_after_read": d.bool(),
     }
 
     def index():
@@ -225,4 +225,10 @@ Difference(
     "TypeError",
     "[2]",
     "With `maximum_iterations`, `body` may return the same forms as without it.",
+)
+Difference(
+    "a = tf.TensorArray(tf.int32, 1).write(0, 7); a.read(0) + a.read(0)",
+    "InvalidArgumentError",
+    "14",
+    "By default a read clears nothing, as inside `tf.function`, for which most such code is written.",
 )

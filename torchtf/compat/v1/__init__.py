@@ -254,8 +254,9 @@ from torchtf.ops.runtime.scopes import device_v1 as device
 from torchtf.ops.runtime.scopes import name_scope_v1 as name_scope
 from torchtf.ops.runtime.tape import GradientTape, UnconnectedGradients
 from torchtf.ops.runtime.tensor_array import TensorArray
-from torchtf.ops.runtime.variables import VariableSynchronization, assign, assign_add, assign_sub
-from torchtf.ops.runtime.variables import VariableV1 as Variable
+from torchtf.ops.runtime.variables import VariableAggregation, VariableSynchronization
+from torchtf.ops.runtime.variables_v1 import VariableV1 as Variable
+from torchtf.ops.runtime.variables_v1 import assign, assign_add, assign_sub
 from torchtf.ops.signal.fourier import fft, fft2d, ifft, ifft2d
 from torchtf.ops.unique import unique, unique_with_counts
 from torchtf.ops.where import where as where_v2
@@ -273,6 +274,7 @@ __all__ = [
     "TensorSpec",
     "UnconnectedGradients",
     "Variable",
+    "VariableAggregation",
     "VariableSynchronization",
     "abs",
     "acos",

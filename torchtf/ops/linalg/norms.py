@@ -162,11 +162,10 @@ def clip_by_norm(
     """
     op = "clip_by_norm"
     x = operand(op, t, FLOATING, "t")
-    plain = type(clip_norm) in (int, float)
-    if plain and clip_norm > torch.finfo(x.dtype).max:  # type: ignore[operator]
+    if isinstance(clip_norm, (int, float)) and clip_norm > torch.finfo(x.dtype).max:
         return snapshot(x, x)
     size = _euclidean(widened(x), reduced_axes(op, x, axes), True)
-    if plain and clip_norm > 0:  # type: ignore[operator]
+    if isinstance(clip_norm, (int, float)) and clip_norm > 0:
         return narrowed(x / (size / clip_norm).clamp(min=1), x)
     limit = _limit(op, clip_norm, size).clamp(min=0)
     if not same_shape(tuple(broadcast_shape(op, t=x.shape, clip_norm=limit.shape)), x.shape):

@@ -77,7 +77,7 @@ def _integers(
             f"{op}: integer minval and maxval must be scalars, not of shapes "
             f"{tuple(low.shape)} and {tuple(high.shape)}"
         )
-    if readable(low) and readable(high) and math.prod(sizes):
+    if readable(low) and readable(high) and all(sizes):
         if low >= high:
             raise InvalidArgumentError(f"{op}: minval = {int(low)} must be below maxval = {int(high)}")
         return draw(key, "integer", sizes, dtype, device, (int(low), int(high)))

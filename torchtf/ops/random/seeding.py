@@ -7,7 +7,7 @@ A key names one draw. Without a key the draw takes torch's own generator, so tha
 import hashlib
 import itertools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
@@ -25,7 +25,7 @@ Key: TypeAlias = list[int] | Tensor | None
 
 _MODULUS = 2**63
 _global_seed = 0
-_calls: dict[tuple[str, int], Iterator[int]] = {}
+_calls: dict[tuple[str, int], int] = {}
 
 
 def _integer(op: str, seed: Any) -> int:
@@ -67,7 +67,25 @@ def set_random_seed(seed: int | None) -> None:
 
 
 def _next_key(op: str, seed: int) -> list[int]:
-    return [_global_seed, seed, next(_calls.setdefault((op, seed), itertools.count()))]
+    count = _calls[op, seed] = _calls.get((op, seed), 0) + 1
+    return [_global_seed, seed, count]
+
+
+def repeating(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `function`, made to draw its first call's numbers again for each op-level seed."""
+    start, runs = dict(_calls), itertools.count()
+
+    def run(*args: Any) -> Any:
+        global _calls
+        if not next(runs):
+            return function(*args)
+        present, _calls = _calls, dict(start)
+        try:
+            return function(*args)
+        finally:
+            _calls = present
+
+    return run
 
 
 def op_key(op: str, seed: Any) -> Key:
@@ -117,15 +135,15 @@ def draw(
     if isinstance(key, Tensor):
         device = torch.empty(0, device=device).device
         return torch.ops.torchtf.draw(key, kind, shape, dtype, device, bounds, alpha)
-    source = {} if key is None else {"generator": _generator(key, device)}
+    source: dict[str, Any] = {} if key is None else {"generator": _generator(key, device)}
     if kind == "uniform":
-        return torch.rand(shape, dtype=dtype, device=device, **source)  # type: ignore[call-overload]
+        return torch.rand(shape, dtype=dtype, device=device, **source)
     if kind == "normal":
-        return torch.randn(shape, dtype=dtype, device=device, **source)  # type: ignore[call-overload]
+        return torch.randn(shape, dtype=dtype, device=device, **source)
     if kind == "integer":
-        return torch.randint(*bounds, shape, dtype=dtype, device=device, **source)  # type: ignore[call-overload]
+        return torch.randint(bounds[0], bounds[1], shape, dtype=dtype, device=device, **source)
     if kind == "permutation":
-        return torch.randperm(shape[0], dtype=dtype, device=device, **source)  # type: ignore[call-overload]
+        return torch.randperm(shape[0], dtype=dtype, device=device, **source)
     assert alpha is not None
     return torch._standard_gamma(alpha, **source)
 

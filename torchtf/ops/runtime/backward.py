@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchtf.ops.runtime.recording import Overwritten, Recording, is_trainable, key_of, owns_gradient
+from torchtf.ops.runtime.recording import Recording, is_trainable, key_of, owns_gradient
 
 _ACCUMULATOR = torch._C._functions.AccumulateGrad  # type: ignore[attr-defined]
 
@@ -115,12 +115,12 @@ class Backward:
         """Collect the gradients on live edges with hooks. The engine runs its newest nodes first."""
         totals: dict[Hashable, Tensor | None] = {}
         pending = {node for node, keys in self._edges.items() if any(key in self._reached for key in keys)}
-        waiting, undone = list(self._recording.overwritten), list[Overwritten]()
+        waiting, cleanup = list(self._recording.overwritten), contextlib.ExitStack()
 
         def rewind(time: int, grads: Any) -> None:
             while waiting and waiting[-1].time > time:
-                undone.append(waiting.pop())
-                undone[-1].swap()
+                waiting[-1].swap()
+                cleanup.callback(waiting.pop().swap)
 
         def collect(node: Any, grads: Any, _: Any) -> Any:
             keys = self._edges[node]
@@ -132,8 +132,7 @@ class Backward:
                 raise _Finished
             return tuple(None if key is None else grad for key, grad in zip(keys, grads, strict=True))
 
-        with contextlib.ExitStack() as cleanup, contextlib.suppress(_Finished):
-            cleanup.callback(lambda: [each.swap() for each in reversed(undone)])
+        with cleanup, contextlib.suppress(_Finished):
             for node, keys in self._edges.items():
                 if node in pending or None in keys:
                     cleanup.enter_context(node.register_hook(functools.partial(collect, node)))

@@ -80,7 +80,7 @@ def _numbered(branch_fns: Any) -> list[Function]:
         raise TypeError(
             f"switch_case: branch_fns must be a list, tuple or dict, not {type(branch_fns).__name__}"
         )
-    items = list(branch_fns.items() if isinstance(branch_fns, dict) else branch_fns)
+    items: list[Any] = list(branch_fns.items() if isinstance(branch_fns, dict) else branch_fns)
     if all(callable(item) for item in items):
         return items
     for item in items:

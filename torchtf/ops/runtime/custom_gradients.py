@@ -5,13 +5,14 @@ import inspect
 from typing import Any
 
 import torch
-import torch.utils.checkpoint
 from torch import Tensor
 from torch.compiler import is_compiling
 from torch.overrides import TorchFunctionMode
+from torch.utils.checkpoint import checkpoint
 
 from torchtf._core.convert import to_tensor
 from torchtf._core.export import export
+from torchtf.ops.random.seeding import repeating
 from torchtf.ops.runtime.branches import Function, require_callable
 from torchtf.ops.runtime.nest import flatten, rebuild
 from torchtf.ops.runtime.recording import is_trainable
@@ -127,7 +128,7 @@ def custom_gradient(f: Function | None = None) -> Function:
 def recompute_grad(f: Function) -> Function:
     """Return `f`, made to keep no intermediate values and to run again in the backward pass.
 
-    It is `torch.utils.checkpoint`, so random ops without a `seed=` repeat their numbers in the second run.
+    It is `torch.utils.checkpoint`. Random ops repeat their numbers in the second run, seeded or not.
 
     >>> x = tf.Variable(3.0)
     >>> torch.autograd.grad(tf.recompute_grad(tf.square)(x), x)
@@ -136,6 +137,7 @@ def recompute_grad(f: Function) -> Function:
     require_callable("recompute_grad", f=f)
 
     def decorated(*args: Any, **kwargs: Any) -> Any:
-        return torch.utils.checkpoint.checkpoint(functools.partial(f, **kwargs), *args, use_reentrant=False)
+        run = functools.partial(f, **kwargs)
+        return checkpoint(run if is_compiling() else repeating(run), *args, use_reentrant=False)
 
     return decorated if is_compiling() else functools.wraps(f)(decorated)

@@ -156,7 +156,7 @@ class Recording:
         return any(spans[0][0] < end and start < spans[-1][1] for spans in others)
 
     def keep_value(self, variable: Tensor) -> None:
-        """Keep the value of `variable`, or just its version if nothing was recorded since it was last kept."""
+        """Keep the value of `variable`, or its version alone if nothing was recorded since the last time."""
         time, last = (
             now(),
             self._last_overwrite.get(id(variable), self.spans[0][0] if self.spans else math.inf),

@@ -28,8 +28,8 @@ def to_element(op: str, arg: str, value: Any, dtype: torch.dtype) -> Tensor:
 class TensorArray:
     """A list of `size` tensors of one dtype and, with `infer_shape`, one shape. Gradients pass through it.
 
-    As in eager TensorFlow, the methods that write change the array and return it, an unwritten element is
-    zeros, and with `clear_after_read` (the default) `read` takes the element away.
+    As in eager TensorFlow, the methods that write change the array and return it, and an unwritten element
+    is zeros. As inside `tf.function`, `read` leaves the element there, unless `clear_after_read` is true.
 
     >>> array = tf.TensorArray(tf.float32, size=0, dynamic_size=True)
     >>> array.write(0, [1.0, 2.0]).write(2, [3.0, 4.0]).stack()
@@ -60,7 +60,7 @@ class TensorArray:
         self._size = max(0, to_int("TensorArray", "size", size))
         self._items: dict[int, Tensor] = {}
         self._cleared: set[int] = set()
-        self._clear_after_read = clear_after_read is None or clear_after_read
+        self._clear_after_read = bool(clear_after_read)
         self._infer_shape = infer_shape
         self._device: torch.device | None = None
 

@@ -30,7 +30,7 @@ class VariableSynchronization(enum.Enum):
     ON_READ = 3
 
 
-@export("VariableAggregation")
+@export("VariableAggregation", "compat.v1.VariableAggregation")
 class VariableAggregation(enum.Enum):
     """How the replicas of a Variable combine. There is only one replica here."""
 
@@ -40,8 +40,8 @@ class VariableAggregation(enum.Enum):
     ONLY_FIRST_REPLICA = 3
 
 
-def _restore(cls: type, value: Tensor, requires_grad: bool, state: dict[str, Any]) -> Tensor:
-    variable = Tensor._make_subclass(cls, value, requires_grad)
+def _restore(cls: type, value: Tensor, requires_grad: bool, state: dict[str, Any]) -> Any:
+    variable: Tensor = Tensor._make_subclass(cls, value, requires_grad)
     variable.__dict__.update(state)
     return variable
 
@@ -97,10 +97,10 @@ class Variable(VariableBase):
         if trainable is None:
             trainable = synchronization is not VariableSynchronization.ON_READ
         state = {"constraint": constraint, "_label": scoped_name(name or "Variable"), "_open_shape": declared}
-        return _restore(cls, x, bool(trainable) and x.dtype in INEXACT, state)  # type: ignore[return-value]
+        return _restore(cls, x, bool(trainable) and x.dtype in INEXACT, state)
 
     @property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         """The name, after those of the `tf.name_scope`s in which it was made."""
         return self._label + ":0"
 
@@ -213,92 +213,10 @@ class Variable(VariableBase):
             memo[id(self)] = _restore(type(self), self.detach().clone(), self.trainable, self.__dict__)
         return memo[id(self)]
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"Variable {self.name!r} containing:\n{self.detach()!r}"
 
 
 def _apart(x: Tensor, variable: Tensor) -> Tensor:
     """Return `x`, or a copy if it is a view of `variable`, as in `v.assign(v.T)`."""
-    return x.clone() if is_compiling() or torch._C._is_alias_of(x, variable) else x
-
-
-@export("compat.v1.Variable")
-class VariableV1(Variable):
-    """`tf.Variable` with TensorFlow 1's parameters.
-
-    >>> tf.compat.v1.Variable(1.0, use_resource=True).trainable
-    True
-    """
-
-    def __new__(
-        cls,
-        initial_value: TensorLike | Callable[[], TensorLike] | None = None,
-        trainable: bool | None = None,
-        collections: Any = None,
-        validate_shape: bool = True,
-        caching_device: Any = None,
-        name: str | None = None,
-        variable_def: None = None,
-        dtype: DTypeLike | None = None,
-        expected_shape: Any = None,
-        import_scope: str | None = None,
-        constraint: Callable[[Tensor], Tensor] | None = None,
-        use_resource: bool | None = None,
-        synchronization: VariableSynchronization = VariableSynchronization.AUTO,
-        aggregation: VariableAggregation = VariableAggregation.NONE,
-        shape: Any = None,
-        *,
-        device: DeviceLike = None,
-    ) -> "VariableV1":
-        return super().__new__(  # type: ignore[return-value]
-            cls,
-            initial_value,
-            trainable,
-            name=name,
-            variable_def=variable_def,
-            dtype=dtype,
-            constraint=constraint,
-            synchronization=synchronization,
-            shape=shape,
-            device=device,
-        )
-
-
-@export("compat.v1.assign")
-def assign(
-    ref: Variable,
-    value: TensorLike,
-    validate_shape: bool | None = None,
-    use_locking: bool | None = None,
-    name: str | None = None,
-) -> Variable | None:
-    """Return `ref.assign(value)`.
-
-    >>> tf.compat.v1.assign(tf.Variable(1), 5).item()
-    5
-    """
-    return ref.assign(value)
-
-
-@export("compat.v1.assign_add")
-def assign_add(
-    ref: Variable, value: TensorLike, use_locking: bool | None = None, name: str | None = None
-) -> Variable | None:
-    """Return `ref.assign_add(value)`.
-
-    >>> tf.compat.v1.assign_add(tf.Variable(1), 5).item()
-    6
-    """
-    return ref.assign_add(value)
-
-
-@export("compat.v1.assign_sub")
-def assign_sub(
-    ref: Variable, value: TensorLike, use_locking: bool | None = None, name: str | None = None
-) -> Variable | None:
-    """Return `ref.assign_sub(value)`.
-
-    >>> tf.compat.v1.assign_sub(tf.Variable(1), 5).item()
-    -4
-    """
-    return ref.assign_sub(value)
+    return x.clone() if is_compiling() or torch._C._is_alias_of(x, variable) else x  # type: ignore[attr-defined]
