@@ -1,0 +1,56 @@
+"""Calls of metrics and of numpy, and the attributes that only a graph has."""
+
+import ast
+
+from torchtf.port import values as v
+from torchtf.port.context import Context, Rule
+
+METRIC = Rule(
+    "metric-call", "rewrite", "Calling a metric gives the running value in Keras, here the batch's."
+)
+NUMPY = Rule("numpy", "rewrite", "torch's numpy() refuses a tensor that needs a gradient or is on a GPU.")
+GRAPH = Rule(
+    "graph",
+    "manual",
+    "A torch tensor belongs to no graph. Use it in place of ref() and eval(); drop op and graph.",
+)
+NAME = Rule("graph", "check", "Only a Variable has a name. That of any other tensor is None.")
+SLICE_OBJECT = Rule(
+    "slice", "check", "If this slices a tensor, write bridge.sliced(x)[index]: torch takes no negative step."
+)
+_GRAPH_ATTRIBUTES = {"op", "graph", "name", "eval", "ref", "experimental_ref", "consumers"}
+
+
+def call(context: Context, node: ast.Call) -> None:
+    """`metric(y_true, y_pred)`, `x.numpy()` and `np.mean(x)`."""
+    function, editor = context.value(node.func), context.editor
+    if function.may(v.METRIC):
+        if not context.rewrites(METRIC, node):
+            return
+        # At the top level of a notebook, the value of a statement may be shown.
+        statement = context.parent(node)
+        unused = isinstance(statement, ast.Expr) and context.parent(statement) is not context.tree
+        if function.must(v.METRIC) and unused:
+            editor.close(editor.after(node.func)[0], ".update_state")
+        else:
+            editor.wrap(node.func, context.bridge("running"))
+    elif function.path.startswith("numpy."):
+        # Of an unseen tensor, numpy's other functions give the right value or raise. This one gives a method.
+        suspect = v.TENSOR | v.UNKNOWN if function.path == "numpy.size" else v.TENSOR
+        for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+            is_tensor = context.value(argument).may(suspect) and not isinstance(argument, ast.Starred)
+            if is_tensor and context.rewrites(NUMPY, argument):
+                editor.wrap(argument, context.bridge("numpy"))
+    elif function.path == "builtins.slice":
+        if len(node.args) == 3 and isinstance(node.args[2], ast.UnaryOp):
+            context.report(SLICE_OBJECT, node)
+    elif isinstance(node.func, ast.Attribute) and node.func.attr == "numpy":
+        possible = context.value(node.func.value).may(v.TENSOR | v.UNKNOWN) and not node.args + node.keywords
+        if possible and context.rewrites(NUMPY, node):
+            editor.retail(node, node.func.value, f"{context.bridge('numpy')}(", ")")
+
+
+def graph_attribute(context: Context, node: ast.Attribute) -> None:
+    """`x.op`, `x.ref()` and the like."""
+    if node.attr in _GRAPH_ATTRIBUTES and context.value(node.value).must(v.TENSOR):
+        context.report(NAME if node.attr == "name" else GRAPH, node)
