@@ -81,6 +81,7 @@ from torchtf.ops.arrays.tensor_spec import TensorSpec
 from torchtf.ops.arrays.tiling import broadcast_to, meshgrid, repeat, tile
 from torchtf.ops.constants import constant, convert_to_tensor, newaxis
 from torchtf.ops.filling import fill, ones, ones_like, zeros, zeros_like
+from torchtf.ops.indexed_slices import IndexedSlices
 from torchtf.ops.linalg.decompositions import eig, eigvals
 from torchtf.ops.linalg.einsum import einsum
 from torchtf.ops.linalg.norms import clip_by_global_norm, clip_by_norm, norm
@@ -156,6 +157,7 @@ __all__ = [
     "Assert",
     "DType",
     "GradientTape",
+    "IndexedSlices",
     "Tensor",
     "TensorArray",
     "TensorShape",
@@ -372,8 +374,11 @@ __all__ = [
     "zeros_like",
 ]
 if _TYPE_CHECKING:
+    from torchtf import bridge as bridge
     from torchtf import compat as compat
     from torchtf import keras as keras
     from torchtf import metrics as metrics
+    from torchtf import port as port
+    from torchtf import testing as testing
 else:
-    __getattr__ = _module_getattr(__name__, ["compat", "keras", "metrics"])
+    __getattr__ = _module_getattr(__name__, ["bridge", "compat", "keras", "metrics", "port", "testing"])

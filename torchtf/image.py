@@ -33,6 +33,7 @@ from torchtf.ops.image.geometry import (
     rot90,
     transpose,
 )
+from torchtf.ops.image.padded_suppression import non_max_suppression_padded
 from torchtf.ops.image.pixel_types import convert_image_dtype
 from torchtf.ops.image.regions import crop_and_resize, extract_patches
 from torchtf.ops.image.resizing import ResizeMethod, resize
@@ -56,6 +57,7 @@ __all__ = [
     "hsv_to_rgb",
     "image_gradients",
     "non_max_suppression",
+    "non_max_suppression_padded",
     "non_max_suppression_with_scores",
     "pad_to_bounding_box",
     "per_image_standardization",

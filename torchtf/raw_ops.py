@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.ops.arrays.identities import prevent_gradient as PreventGradient
 from torchtf.ops.arrays.slicing import strided_slice_grad as StridedSliceGrad
+from torchtf.ops.image.projective import image_projective_transform_v3 as ImageProjectiveTransformV3
 
-__all__ = ["PreventGradient", "StridedSliceGrad"]
+__all__ = ["ImageProjectiveTransformV3", "PreventGradient", "StridedSliceGrad"]
 if not _TYPE_CHECKING:
     __getattr__ = _module_getattr(__name__)

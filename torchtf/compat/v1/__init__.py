@@ -104,6 +104,7 @@ from torchtf.ops.filling import ones_like_v1 as ones_like
 from torchtf.ops.filling import zeros_like_v1 as zeros_like
 from torchtf.ops.image.augmentation import random_crop
 from torchtf.ops.image.regions import extract_image_patches
+from torchtf.ops.indexed_slices import IndexedSlices
 from torchtf.ops.linalg.decompositions import cholesky, qr, svd
 from torchtf.ops.linalg.decompositions import eigh as self_adjoint_eig
 from torchtf.ops.linalg.decompositions import eigvalsh as self_adjoint_eigvals
@@ -267,6 +268,7 @@ __all__ = [
     "DType",
     "Dimension",
     "GradientTape",
+    "IndexedSlices",
     "OpError",
     "Tensor",
     "TensorArray",

@@ -35,6 +35,7 @@ from torchtf.ops.image.geometry import (
 )
 from torchtf.ops.image.geometry import resize_with_crop_or_pad as resize_image_with_crop_or_pad
 from torchtf.ops.image.geometry import transpose as transpose_image
+from torchtf.ops.image.padded_suppression import non_max_suppression_padded
 from torchtf.ops.image.pixel_types import convert_image_dtype
 from torchtf.ops.image.regions import crop_and_resize_v1 as crop_and_resize
 from torchtf.ops.image.regions import extract_image_patches, extract_patches
@@ -68,6 +69,7 @@ __all__ = [
     "hsv_to_rgb",
     "image_gradients",
     "non_max_suppression",
+    "non_max_suppression_padded",
     "non_max_suppression_with_scores",
     "pad_to_bounding_box",
     "per_image_standardization",
