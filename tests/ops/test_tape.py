@@ -144,6 +144,7 @@ def test_agrees_with_tensorflow(function):
         assert not torch.is_grad_enabled()
 
 
+@torch.autograd.set_multithreading_enabled(True)
 def test_leaves_tensors_as_it_found_them():
     layer, x = torch.nn.Linear(2, 1), torch.ones(2)
     layer.bias.requires_grad_(False)

@@ -149,7 +149,10 @@ def run_custom(tf, x, y, way):
 
     with tf.GradientTape() as tape:
         tape.watch([x, y])
-        result = scaled(x) if "variables" in way else pair(x, x if way == "twice" else y, factor=2.0)
+        if way == "keywords":
+            result = pair(a=x, b=y)["q"]
+        else:
+            result = scaled(x) if "variables" in way else pair(x, x if way == "twice" else y, factor=2.0)
     return result, tape.gradient(result, [x, y, scale])
 
 
@@ -177,7 +180,7 @@ record(
 @record("custom_gradient:rules", run=run_custom, ulps=16)
 def custom_rules(d):
     shape = d.shape(max_rank=2, low=1)
-    way = d.choice(["plain", "twice", "variables", "too few", "forgets variables"])
+    way = d.choice(["plain", "twice", "keywords", "variables", "too few", "forgets variables"])
     return call(d.tensor(shape, "float32", -1, 1), d.tensor(shape, "float32", -1, 1), way)
 
 

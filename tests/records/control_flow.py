@@ -116,7 +116,9 @@ def map_fn(d):
 def vectorized_map(d):
     x, elems = rows(d, low=1)
     single = (x, d.tensor([1, *x.shape[1:]], x.dtype))
-    return call(single if d.rarely() else elems, d.choice(["same", "merged", "mixed"]))
+    # "mixed" reads one tensor, and TensorFlow does not check the length of those it never reads.
+    form = d.choice(["same", "merged", "mixed"])
+    return call(single if d.rarely() else x if form == "mixed" else elems, form)
 
 
 def run_fold(name):

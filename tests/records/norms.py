@@ -61,6 +61,9 @@ def normalize(d):
 
 
 def limit(d, dtype):
+    # The gradient jumps where the norm meets the limit, and halves round both too coarsely to go near there.
+    if dtype in FLOATING[2:]:
+        return d.choice([0.3, 100, math.inf])
     value = d.choice([0.7, 1.3, 3.1, 100, math.inf])
     return (
         value

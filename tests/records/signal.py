@@ -136,7 +136,7 @@ Difference(
 Difference(
     "x = tf.Variable([1.0, 1.0]); t = tf.GradientTape(); t.__enter__(); "
     "t.gradient(tf.signal.rfft(x, [1]), x)",
-    "[2.0, 2.0]",
+    "[1.5, 1.5]",
     "[1.0, 0.0]",
     "TensorFlow's gradients for real transforms of length 1 are wrong.",
 )

@@ -93,9 +93,10 @@ def _call(f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         pairs = zip([[*grads, *more][index] for index in places], tensors, strict=True)
         return [g if g is None or isinstance(g, Tensor) else x.new_tensor(g) for g, x in pairs]
 
-    outputs = [to_tensor(_OP, "the result", y).detach() for y in flatten(result)]
+    outputs = [to_tensor(_OP, "the result", y) for y in flatten(result)]
     if tensors and torch.is_grad_enabled():
-        return rebuild(result, iter(_Override.apply(rule, outputs, *tensors)))
+        return rebuild(result, iter(_Override.apply(rule, [y.detach() for y in outputs], *tensors)))
+    # As in TensorFlow, with no positional argument to differentiate, the ops of `f` keep their gradients.
     return rebuild(result, iter([y.clone() for y in outputs]))
 
 
