@@ -173,6 +173,13 @@ def test_scan_reports_names_and_places_and_runs_nothing(src, capsys):
     assert main(["scan", "absent"]) == 2
 
 
+def test_a_companion_package_is_reported_unless_it_is_the_one_being_ported(src, capsys):
+    (src / "tensorflow_mine").mkdir()
+    (src / "tensorflow_mine/b.py").write_text("import tensorflow_mine.c, tensorflow_hub")
+    _, found = report(capsys, "scan", "src/tensorflow_mine")
+    assert [finding["subject"] for finding in found["findings"]] == ["tensorflow_hub"]
+
+
 def run(*code):
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     return subprocess.run([sys.executable, *code], capture_output=True, text=True, env=environment)

@@ -61,6 +61,9 @@ def _port(job: Job) -> tuple[Result, bytes | None]:
         raise Refusal(f"it is larger than {limit >> 20} MiB")
     old = job.source.read_bytes()
     new, result = (port_notebook if is_notebook else port_script)(old)
+    # A package such as tensorflow_graphics that imports itself is being ported, so it needs no warning.
+    folders = job.source.resolve().parts
+    result.findings = [f for f in result.findings if not (f.rule == "companion" and f.subject in folders)]
     if job.diff and result.changed:
         result.diff = diff.unified(os.fsencode(job.source), old, new)
     return result, new if result.changed else None

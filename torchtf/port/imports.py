@@ -13,7 +13,7 @@ Import = ast.Import | ast.ImportFrom
 SWAP = Rule("import", "rewrite", "torchtf stands in for TensorFlow.")
 DYNAMIC = Rule("import", "manual", "This imports TensorFlow by a string. Import torchtf instead.")
 _COMPANION = Rule(
-    "import", "check", "This package is built on TensorFlow. Unless ported too, it takes no torch tensors."
+    "companion", "check", "This package is built on TensorFlow. Unless ported too, it takes no torch tensors."
 )
 _KERAS_3 = Rule("keras", "check", "This works with torchtf as Keras 3, if KERAS_BACKEND=torch is set.")
 _REST_OF_LINE = re.compile(rb"[ \t]*(?:#[^\r\n]*)?(?![^\r\n])")
