@@ -117,7 +117,7 @@ def crop_arguments(d):
         position, value = d.choice(
             [
                 (0, d.tensor([2, 2, 1], "float32")),
-                (1, d.tensor([count, 3], "float32")),
+                (1, d.tensor([count, 3], "float32").array),
                 (1, np.full([count, 4], np.nan, "float32")),
                 (2, np.full([count], d.choice([-1, 3]), "int32")),
                 (2, d.tensor([count + 1], "int32", 0, 0)),

@@ -15,7 +15,7 @@ from torchtf._native import define
 from torchtf.ops.math.operands import pair
 
 _DTYPES = frozenset({torch.float32, torch.float16})
-_BLOCK = 128
+_BLOCK = 64
 
 
 def _corners(boxes: np.ndarray) -> np.ndarray:

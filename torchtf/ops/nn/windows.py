@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch.nn.functional as F
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError, UnimplementedError
 from torchtf._core.shapes import to_ints, to_pairs
@@ -140,7 +141,7 @@ def place_windows(
 
 def is_empty(sizes: Sequence[int]) -> bool:
     """Whether a size is known to be 0."""
-    return any([known(size == 0) for size in sizes])  # noqa: C419
+    return any(known(size == 0) for size in sizes) if is_compiling() else 0 in sizes
 
 
 def to_planes(x: Tensor, first: bool) -> Tensor:
