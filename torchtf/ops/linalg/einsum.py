@@ -75,7 +75,5 @@ def einsum(equation: str, *inputs: TensorLike, **kwargs: Any) -> Tensor:
     if dtype is torch.int32:
         # torch widens the partial sums, and then refuses to multiply them by the other operands.
         return torch.einsum(equation, *[x.long() for x in operands]).int()
-    # With one or two operands there is no order to choose, and `torch.einsum` would only add its parsing.
-    contract = torch._VF.einsum if len(operands) <= 2 else torch.einsum  # type: ignore[attr-defined]
-    result = contract(equation, operands)
+    result = torch.einsum(equation, *operands)
     return snapshot(inputs[0], result) if len(inputs) == 1 else result
