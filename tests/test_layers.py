@@ -37,9 +37,10 @@ def test_imports_run_one_way():
 
 def test_import_loads_nothing_heavy_and_changes_nothing():
     code = """
-import sys, torch
+import gc, sys, torch
 before = set(vars(torch.Tensor)), set(vars(torch)), torch.get_rng_state().tolist()
 import torchtf
+assert gc.isenabled()
 assert before == (set(vars(torch.Tensor)), set(vars(torch)), torch.get_rng_state().tolist())
 print(*{"torchmetrics", "libcst", "torch._dynamo", "tensorflow", "sympy"} & set(sys.modules))
 """
@@ -61,3 +62,12 @@ print(*{"torchmetrics", "libcst", "torch._dynamo", "tensorflow", "sympy"} & set(
 def test_a_missing_name_says_what_to_use(name, advice):
     with pytest.raises(AttributeError, match=f"torchtf does not provide .*{advice}"):
         eval(name, {"tf": __import__("torchtf")})
+
+
+def test_compat_namespaces_nest_as_tensorflows_do():
+    from torchtf import compat, metrics
+    from torchtf.compat import v1, v2
+
+    assert v1.compat.v1 is v2.compat.v1 is v1
+    assert v1.compat is compat
+    assert v1.keras.metrics is v2.keras.metrics is metrics

@@ -3,156 +3,158 @@
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from torch import (
-    Tensor,
-    bfloat16,
-    bool,
-    complex64,
-    complex128,
-    float16,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
-from torch import dtype as DType
-from torch import float16 as half
-from torch import float64 as double
-
-from torchtf import (
-    array_ops,
-    autodiff,
-    autograph,
-    bitwise,
-    debugging,
-    dtypes,
-    errors,
-    experimental,
-    image,
-    linalg,
-    math,
-    nest,
-    nn,
-    random,
-    raw_ops,
-    reduce3,
-    signal,
-)
 from torchtf._core.missing import module_getattr as _module_getattr
-from torchtf._native.report import native_route
-from torchtf.merge import mergeadd, mergeavg, mergemax, mergemaxindex
-from torchtf.ops.arrays.blocks import batch_to_space, batch_to_space_nd, space_to_batch, space_to_batch_nd
-from torchtf.ops.arrays.diagonals import diag as matrix_diag
-from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
-from torchtf.ops.arrays.gathering import gather, gather_nd
-from torchtf.ops.arrays.identities import (
-    check_numerics,
-    identity,
-    identity_n,
-    placeholder_with_default,
-    prevent_gradient,
-    stop_gradient,
-)
-from torchtf.ops.arrays.joining import concat, split, stack, unstack
-from torchtf.ops.arrays.matrices import eye
-from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, ensure_shape, rank, shape, shape_n, size
-from torchtf.ops.arrays.measuring import shape as shape_v2
-from torchtf.ops.arrays.partitions import dynamic_partition, dynamic_stitch
-from torchtf.ops.arrays.reshaping import bitcast, expand_dims, moveaxis, reshape, squeeze, transpose
-from torchtf.ops.arrays.scattering import (
-    scatter_nd,
-    tensor_scatter_nd_add,
-    tensor_scatter_nd_max,
-    tensor_scatter_nd_min,
-    tensor_scatter_nd_sub,
-    tensor_scatter_nd_update,
-)
-from torchtf.ops.arrays.sequences import invert_permutation, reverse_sequence, searchsorted, sequence_mask
-from torchtf.ops.arrays.slicing import reverse, roll, strided_slice, strided_slice_grad
-from torchtf.ops.arrays.slicing import slice_ as slice
-from torchtf.ops.arrays.tensor_shape import TensorShape, broadcast_static_shape
-from torchtf.ops.arrays.tensor_spec import TensorSpec
-from torchtf.ops.arrays.tiling import broadcast_to, meshgrid, repeat, tile
-from torchtf.ops.constants import constant, convert_to_tensor, newaxis
-from torchtf.ops.filling import fill, ones, ones_like, zeros, zeros_like
-from torchtf.ops.indexed_slices import IndexedSlices
-from torchtf.ops.linalg.decompositions import eig, eigvals
-from torchtf.ops.linalg.einsum import einsum
-from torchtf.ops.linalg.norms import clip_by_global_norm, clip_by_norm, norm
-from torchtf.ops.linalg.products import matmul, tensordot
-from torchtf.ops.masking import boolean_mask
-from torchtf.ops.math.arithmetic import add, add_n, multiply, scalar_mul, subtract
-from torchtf.ops.math.casts import as_dtype, cast, saturate_cast
-from torchtf.ops.math.comparisons import (
-    equal,
-    greater,
-    greater_equal,
-    less,
-    less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
-    not_equal,
-)
-from torchtf.ops.math.complex_numbers import complex
-from torchtf.ops.math.counting import histogram_fixed_width
-from torchtf.ops.math.division import divide, realdiv, truediv, truncatediv, truncatemod
-from torchtf.ops.math.exponentials import exp, pow, sigmoid, sqrt, square
-from torchtf.ops.math.extrema import clip_by_value, maximum, minimum
-from torchtf.ops.math.ranges import linspace, range
-from torchtf.ops.math.ranking import argmax, argmin
-from torchtf.ops.math.reductions import (
-    reduce_all,
-    reduce_any,
-    reduce_max,
-    reduce_mean,
-    reduce_min,
-    reduce_prod,
-    reduce_sum,
-)
-from torchtf.ops.math.scans import cumsum
-from torchtf.ops.math.signs import abs, floor, negative, round, sign
-from torchtf.ops.math.sorting import argsort, sort
-from torchtf.ops.math.statistics import reduce_logsumexp
-from torchtf.ops.math.trigonometry import (
-    acos,
-    acosh,
-    asin,
-    asinh,
-    atan,
-    atan2,
-    atanh,
-    cos,
-    cosh,
-    sin,
-    sinh,
-    tan,
-    tanh,
-)
-from torchtf.ops.one_hot import one_hot
-from torchtf.ops.padding import pad
-from torchtf.ops.runtime.assertions import Assert, assert_equal, assert_greater, assert_less, assert_rank
-from torchtf.ops.runtime.branches import cond, switch_case, while_loop
-from torchtf.ops.runtime.custom_gradients import custom_gradient, recompute_grad
-from torchtf.ops.runtime.eager import executing_eagerly, get_static_value, group, is_tensor, no_op
-from torchtf.ops.runtime.eager import tuple_ as tuple
-from torchtf.ops.runtime.functions import function
-from torchtf.ops.runtime.mapping import foldl, map_fn, scan, vectorized_map
-from torchtf.ops.runtime.printing import print_ as print
-from torchtf.ops.runtime.scopes import control_dependencies, device, init_scope, name_scope
-from torchtf.ops.runtime.tape import GradientTape, UnconnectedGradients
-from torchtf.ops.runtime.tensor_array import TensorArray
-from torchtf.ops.runtime.variables import Variable, VariableAggregation, VariableSynchronization
-from torchtf.ops.unique import unique, unique_with_counts
-from torchtf.ops.where import where
-from torchtf.ops.where import where as where_v2
+from torchtf._core.startup import collection_paused as _collection_paused
 
+with _collection_paused():
+    from torch import (
+        Tensor,
+        bfloat16,
+        bool,
+        complex64,
+        complex128,
+        float16,
+        float32,
+        float64,
+        int8,
+        int16,
+        int32,
+        int64,
+        uint8,
+        uint16,
+        uint32,
+        uint64,
+    )
+    from torch import dtype as DType
+    from torch import float16 as half
+    from torch import float64 as double
+
+    from torchtf import (
+        array_ops,
+        autodiff,
+        autograph,
+        bitwise,
+        debugging,
+        dtypes,
+        errors,
+        experimental,
+        image,
+        linalg,
+        math,
+        nest,
+        nn,
+        random,
+        raw_ops,
+        reduce3,
+        signal,
+    )
+    from torchtf._native.report import native_route
+    from torchtf.merge import mergeadd, mergeavg, mergemax, mergemaxindex
+    from torchtf.ops.arrays.blocks import batch_to_space, batch_to_space_nd, space_to_batch, space_to_batch_nd
+    from torchtf.ops.arrays.diagonals import diag as matrix_diag
+    from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
+    from torchtf.ops.arrays.gathering import gather, gather_nd
+    from torchtf.ops.arrays.identities import (
+        check_numerics,
+        identity,
+        identity_n,
+        placeholder_with_default,
+        prevent_gradient,
+        stop_gradient,
+    )
+    from torchtf.ops.arrays.joining import concat, split, stack, unstack
+    from torchtf.ops.arrays.matrices import eye
+    from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, ensure_shape, rank, shape, shape_n, size
+    from torchtf.ops.arrays.measuring import shape as shape_v2
+    from torchtf.ops.arrays.partitions import dynamic_partition, dynamic_stitch
+    from torchtf.ops.arrays.reshaping import bitcast, expand_dims, moveaxis, reshape, squeeze, transpose
+    from torchtf.ops.arrays.scattering import (
+        scatter_nd,
+        tensor_scatter_nd_add,
+        tensor_scatter_nd_max,
+        tensor_scatter_nd_min,
+        tensor_scatter_nd_sub,
+        tensor_scatter_nd_update,
+    )
+    from torchtf.ops.arrays.sequences import invert_permutation, reverse_sequence, searchsorted, sequence_mask
+    from torchtf.ops.arrays.slicing import reverse, roll, strided_slice, strided_slice_grad
+    from torchtf.ops.arrays.slicing import slice_ as slice
+    from torchtf.ops.arrays.tensor_shape import TensorShape, broadcast_static_shape
+    from torchtf.ops.arrays.tensor_spec import TensorSpec
+    from torchtf.ops.arrays.tiling import broadcast_to, meshgrid, repeat, tile
+    from torchtf.ops.constants import constant, convert_to_tensor, newaxis
+    from torchtf.ops.filling import fill, ones, ones_like, zeros, zeros_like
+    from torchtf.ops.indexed_slices import IndexedSlices
+    from torchtf.ops.linalg.decompositions import eig, eigvals
+    from torchtf.ops.linalg.einsum import einsum
+    from torchtf.ops.linalg.norms import clip_by_global_norm, clip_by_norm, norm
+    from torchtf.ops.linalg.products import matmul, tensordot
+    from torchtf.ops.masking import boolean_mask
+    from torchtf.ops.math.arithmetic import add, add_n, multiply, scalar_mul, subtract
+    from torchtf.ops.math.casts import as_dtype, cast, saturate_cast
+    from torchtf.ops.math.comparisons import (
+        equal,
+        greater,
+        greater_equal,
+        less,
+        less_equal,
+        logical_and,
+        logical_not,
+        logical_or,
+        not_equal,
+    )
+    from torchtf.ops.math.complex_numbers import complex
+    from torchtf.ops.math.counting import histogram_fixed_width
+    from torchtf.ops.math.division import divide, realdiv, truediv, truncatediv, truncatemod
+    from torchtf.ops.math.exponentials import exp, pow, sigmoid, sqrt, square
+    from torchtf.ops.math.extrema import clip_by_value, maximum, minimum
+    from torchtf.ops.math.ranges import linspace, range
+    from torchtf.ops.math.ranking import argmax, argmin
+    from torchtf.ops.math.reductions import (
+        reduce_all,
+        reduce_any,
+        reduce_max,
+        reduce_mean,
+        reduce_min,
+        reduce_prod,
+        reduce_sum,
+    )
+    from torchtf.ops.math.scans import cumsum
+    from torchtf.ops.math.signs import abs, floor, negative, round, sign
+    from torchtf.ops.math.sorting import argsort, sort
+    from torchtf.ops.math.statistics import reduce_logsumexp
+    from torchtf.ops.math.trigonometry import (
+        acos,
+        acosh,
+        asin,
+        asinh,
+        atan,
+        atan2,
+        atanh,
+        cos,
+        cosh,
+        sin,
+        sinh,
+        tan,
+        tanh,
+    )
+    from torchtf.ops.one_hot import one_hot
+    from torchtf.ops.padding import pad
+    from torchtf.ops.runtime.assertions import Assert, assert_equal, assert_greater, assert_less, assert_rank
+    from torchtf.ops.runtime.branches import cond, switch_case, while_loop
+    from torchtf.ops.runtime.custom_gradients import custom_gradient, recompute_grad
+    from torchtf.ops.runtime.eager import executing_eagerly, get_static_value, group, is_tensor, no_op
+    from torchtf.ops.runtime.eager import tuple_ as tuple
+    from torchtf.ops.runtime.functions import function
+    from torchtf.ops.runtime.mapping import foldl, map_fn, scan, vectorized_map
+    from torchtf.ops.runtime.printing import print_ as print
+    from torchtf.ops.runtime.scopes import control_dependencies, device, init_scope, name_scope
+    from torchtf.ops.runtime.tape import GradientTape, UnconnectedGradients
+    from torchtf.ops.runtime.tensor_array import TensorArray
+    from torchtf.ops.runtime.variables import Variable, VariableAggregation, VariableSynchronization
+    from torchtf.ops.unique import unique, unique_with_counts
+    from torchtf.ops.where import where
+    from torchtf.ops.where import where as where_v2
 __all__ = [
     "Assert",
     "DType",

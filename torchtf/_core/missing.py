@@ -31,11 +31,11 @@ def pytorch_way(name: str) -> str | None:
 
 
 def module_getattr(module: str, lazy: Collection[str] = ()) -> Callable[[str], Any]:
-    """Return a module `__getattr__` that imports the `lazy` submodules, and explains other names."""
+    """Return a module `__getattr__` that imports the `lazy` top-level modules, and explains other names."""
 
     def __getattr__(name: str) -> Any:
         if name in lazy:
-            return import_module(f"{module}.{name}")
+            return import_module(f"torchtf.{name}")
         path = f"{module}.{name}".removeprefix("torchtf.")
         advice = pytorch_way(path) or "docs/reference.md lists the TensorFlow names that it has"
         raise AttributeError(f"torchtf does not provide tf.{path}; {advice}")

@@ -30,7 +30,6 @@ from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.compat.v1 import (
     autograph,
     bitwise,
-    compat,
     debugging,
     dtypes,
     errors,
@@ -331,7 +330,6 @@ __all__ = [
     "clip_by_global_norm",
     "clip_by_norm",
     "clip_by_value",
-    "compat",
     "complex",
     "complex64",
     "complex128",
@@ -573,5 +571,8 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
-if not _TYPE_CHECKING:
-    __getattr__ = _module_getattr(__name__)
+if _TYPE_CHECKING:
+    from torchtf import compat as compat
+    from torchtf import keras as keras
+else:
+    __getattr__ = _module_getattr(__name__, ["compat", "keras"])
