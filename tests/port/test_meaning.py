@@ -47,6 +47,7 @@ def both(body):
         "return x * [1, 2, 3], [1, 2, 3] - x, x + np.arange(3), np.ones(3) * x, x / (1, 2, 4)",
         "return (x - np.ones(3)) / np.sqrt([1, 4, 16])",
         "n = tf.range(1.0, 99)\nreturn tf.cast(255 / n * n, tf.int32), np.size(x)",
+        "return tf.cast(x, 'int64') / 3, tf.ones([2], np.int32) / 3, tf.math.top_k(x).indices / 3",
         "return x > [1, 2, 3], x == [4, 5, 1], tf.shape(x) == x.shape, tf.shape(x)[:1] + [1]",
         "return x[::-1], x[:, 2:0:-1], x[..., None, ::-2], x[1, -9::-1], tf.abs(x)[..., ::-1]",
         "return tf.abs(x)[[1, 2]]",

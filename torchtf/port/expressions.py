@@ -104,6 +104,8 @@ class Expressions:
         return self.unbound
 
     def on_Constant(self, node: ast.Constant) -> Value:
+        if isinstance(node.value, str) and node.value in results.INTEGER_NAMES:
+            return Value(v.TEXT, Value(v.INT_TENSOR))
         return _CONSTANTS[type(node.value)]
 
     def on_JoinedStr(self, node: ast.JoinedStr) -> Value:

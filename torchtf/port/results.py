@@ -7,10 +7,12 @@ from functools import cache
 
 import torch
 
+from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf.port import coverage, hints
 from torchtf.port import values as v
 from torchtf.port.values import ANYTHING, Value
 
+INTEGER_NAMES = frozenset(map(dtype_name, INTEGER))
 _DTYPE_PARAMETERS = ("dtype", "out_type", "output_type", "out_idx", "type")
 # The ops whose result does not have the dtype of their first argument, or of a dtype parameter.
 _INTEGER_RESULTS = {"rank", "size", "shape", "shape_v2", "argsort", "categorical", "non_max_suppression"}
@@ -45,6 +47,8 @@ def symbol(path: str) -> Value:
     """The value of something imported."""
     if path in ("numpy.pi", "numpy.e", "numpy.inf", "numpy.nan", "math.pi", "math.e", "math.inf"):
         return Value(v.FLOAT, path=path)
+    if path.removeprefix("numpy.") in INTEGER_NAMES:
+        return Value(v.OTHER, Value(v.INT_TENSOR), path)
     if coverage.home(path) is None:
         known = path.partition(".")[0] in ("numpy", "collections", *_PLAIN_MODULES)
         return Value(v.OTHER if known else v.UNKNOWN, path=path)
@@ -72,6 +76,8 @@ def attribute(owner: Value, name: str) -> Value:
             return Value(v.OTHER)
         kinds = v.DTYPE if owner.must(v.TENSOR) else v.SOME_DTYPE
         return Value(kinds | (v.OTHER if owner.may(v.ARRAY) else 0), v.as_tensor(owner))
+    if name in ("values", "indices") and owner.must(v.TUPLE) and v.element(owner).must(v.TENSOR):
+        return Value(v.INT_TENSOR if name == "indices" else v.SOME_TENSOR)
     if name in ("rank", "ndims", "ndim"):
         return Value(v.INT)
     if owner.may(v.DTYPES) and name == "base_dtype":
@@ -174,7 +180,8 @@ def _tensor_result(path: str, name: str, given: Mapping[str, Value]) -> Value:
     parameters = coverage.parameters(path)
     for key in _DTYPE_PARAMETERS:
         if key in given:
-            return (given[key].must(v.DTYPES) and given[key].item) or Value(v.SOME_TENSOR)
+            dtype = given[key]
+            return (not dtype.may(v.UNKNOWN) and dtype.item) or Value(v.SOME_TENSOR)
         if key in parameters and isinstance(parameters[key].default, torch.dtype):
             return _tensor_of(parameters[key].default)
     if name in _INTEGER_RESULTS or (name.startswith("where") and "x" not in given):
