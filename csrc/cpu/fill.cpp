@@ -1,25 +1,13 @@
 // fill and one_hot.
 #include "array_args.h"
-#include "cpu/bytes.h"
-#include "cpu/parallel.h"
+#include "cpu/copy.h"
 
 namespace torchtf::array {
 namespace {
 
-void fill_with(const Tensor& out, const Tensor& value) {
-  const Pattern pattern(value.const_data_ptr(), value.element_size());
-  char* data = output_data<char>(out);
-  const int64_t bytes = out.numel() * out.element_size(), block = Pattern::kSize;
-  parallel_for(0, (bytes + block - 1) / block, grain_for(block), [&](int64_t first, int64_t last) {
-    pattern.fill(data + first * block, std::min(bytes, last * block) - first * block);
-  });
-}
-
 Tensor fill(const Tensor& value, const std::vector<int64_t>& dims) {
   check_scalar("fill", "value", value, value);
-  Tensor out = empty(dims, value.scalar_type());
-  fill_with(out, value);
-  return out;
+  return filled(dims, value.scalar_type(), value);
 }
 
 template <class Index>

@@ -57,7 +57,7 @@ def gather_nd(d):
     depth = d.int(0, len(shape) - batch) + d.rarely()
     limits = [*shape, 1][batch : batch + depth]
     indices = positions(d, shape[:batch] + d.shape(0, 2, high=3) + [depth], limits)
-    policy = d.choice(["", "", "DEFAULT", "ERROR", "IGNORE"])
+    policy = d.choice(["", None, "DEFAULT", "ERROR", "IGNORE"])
     batch = d.choice([-1, len(shape)]) if d.rarely() else batch
     return call(data(d, shape), indices, batch_dims=batch, bad_indices_policy=policy)
 
@@ -72,7 +72,7 @@ def scatter_arguments(d, dtypes, special):
 
 
 def policy(d):
-    return {"bad_indices_policy": d.choice(["", "ERROR", "IGNORE"])}
+    return {"bad_indices_policy": d.choice(["", None, "ERROR", "IGNORE"])}
 
 
 def rows(n):
@@ -204,16 +204,10 @@ Difference(
     "`gather_nd` and the scatters take empty slices, and the scatters take coordinates of length 0.",
 )
 Difference(
-    "tf.gather_nd([1], [[0]], bad_indices_policy='SKIP')",
-    "NotFoundError",
-    "InvalidArgumentError",
-    "An unknown policy is a bad argument, not a missing kernel.",
-)
-Difference(
     "tf.tensor_scatter_nd_max([1.0], [[0]], [np.nan])",
     "[1.0]",
     "[nan]",
-    "A NaN among the updates propagates, also in `tensor_scatter_nd_min`.",
+    "NaN propagates, also in `min`. TensorFlow keeps one in `tensor` but loses one among the updates.",
 )
 Difference(
     "tf.dynamic_stitch([tf.constant([0], tf.int64)], [[5]])",

@@ -13,7 +13,7 @@ def band(d, rows, columns):
     high = d.choice([low, d.int(low, max(columns, 1) - 1), max(columns, 1) - 1])
     longest = min(rows + min(high, 0), columns - max(low, 0))
     k = d.spell_int(low, ["int32"]) if low == high and d.bool() else d.spell_ints([low, high], ["int32"])
-    align = d.choice(["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"])
+    align = d.choice(["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT", None])
     if d.rarely():
         k, align = d.choice([((1, 0), align), ((0, 0, 0), align), (columns + 1, align), (k, "LEFT")])
     return {"k": k, "align": align}, [longest] if low == high else [high - low + 1, longest]

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from tests.harness import ALL, FLOATING, Difference, call, floats, record
-from tests.records.arrays_draws import data, signed, vector, vectors
+from tests.records.arrays_draws import data, grown, signed, vector, vectors
 from tests.records.arrays_shapes import partial
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -122,7 +122,7 @@ def placeholder_with_default(d):
     shape = d.shape()
     if d.rarely():
         return call(d.tensor(shape), [-1] * len(shape))
-    return call(data(d, shape), partial(d, shape))
+    return call(data(d, shape), partial(d, grown(d, shape) if d.rarely() else shape))
 
 
 @record("raw_ops.PreventGradient", sample=lambda n: call(input=floats(n, n)), gradient="strict")
@@ -147,12 +147,6 @@ def check_numerics(d):
     return call(d.operand(None, d.dtype(ALL if d.rarely() else FLOATING), 0, high, special=True), "message")
 
 
-Difference(
-    "tf.compat.v1.placeholder_with_default([1, 2], [3])",
-    "[1, 2]",
-    "InvalidArgumentError",
-    "`shape` is checked, as TensorFlow does in a graph.",
-)
 Difference(
     "v = tf.constant([1, 2]); tf.strided_slice(v, [0], [1], var=v)",
     "[1]",

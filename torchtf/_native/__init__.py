@@ -2,6 +2,14 @@
 
 from torchtf._native.loading import instruction_set, instruction_sets, use_instruction_set
 from torchtf._native.report import describe, native_route
-from torchtf._native.routes import define
+from torchtf._native.routes import accelerate, define
 
-__all__ = ["define", "describe", "instruction_set", "instruction_sets", "native_route", "use_instruction_set"]
+__all__ = [
+    "accelerate",
+    "define",
+    "describe",
+    "instruction_set",
+    "instruction_sets",
+    "native_route",
+    "use_instruction_set",
+]

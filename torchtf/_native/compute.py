@@ -19,11 +19,16 @@ def _has_kernel(name: str, library: loading.Library, key: str) -> bool:
 
 
 def kernel_or(
-    fallback: Callable[..., Any], schema: str, lead: int | None, accepts: Callable[..., bool] | None
+    fallback: Callable[..., Any],
+    schema: str,
+    lead: int | None,
+    accepts: Callable[..., bool] | None,
+    retry: bool = False,
 ) -> Callable[..., Any]:
     """Declare the kernel of `schema`, and return a function that calls it where it applies.
 
-    `lead` is the position of the tensor, or tensor list, whose device picks the kernel.
+    `lead` is the position of the tensor, or tensor list, whose device picks the kernel. With `retry`,
+    a call that the kernel refuses goes to `fallback` too.
     """
     name = _KERNELS.define(schema.replace("SymInt", "int"))
     _KERNELS.impl(name, torch.library.fallthrough_kernel, "Autograd")
@@ -45,7 +50,11 @@ def kernel_or(
             first = first[0]
         present = on_cpu if first.is_cpu else first.is_cuda and on_cuda(first.get_device())
         if present and (accepts is None or accepts(*args)):
-            return kernel(*args)
+            try:
+                return kernel(*args)
+            except (ValueError, RuntimeError):
+                if not retry:
+                    raise
         return fallback(*args)
 
     return compute

@@ -56,11 +56,7 @@ def define(
     """
     name = _OPS.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     registered = getattr(torch.ops.torchtf, name).default
-    types = [str(argument.type) for argument in registered._schema.arguments]
-    takes_list = types[:1] == ["List[Tensor]"]
-    lead = 0 if takes_list else types.index("Tensor") if "Tensor" in types else None
-    tensors_of = _picker([i for i, kind in enumerate(types) if "Tensor" in kind], takes_list)
-
+    lead, tensors_of, takes_list = _tensor_arguments(registered._schema)
     compute = kernel_or(fallback or formula, schema, lead, accepts)
     _register(registered, compute, fake or formula, setup, backward, tensors_of)
     if backward is None:
@@ -81,6 +77,29 @@ def define(
                     return transformable(*args)
         return transformable(*args) if inline else registered(*args)
 
+    return _router(traced, transformable, with_gradient, compute, tensors_of)
+
+
+def accelerate(schema: str, formula: Rule, accepts: Callable[..., bool] | None = None) -> Callable[..., Any]:
+    """Return `formula`, with the kernel of `schema` in its place for eager calls that need no gradient.
+
+    Autograd and the compiler see only `formula`, so there are no rules to give and no op is registered.
+    `formula` also runs where the kernel refuses its arguments, and so words every error.
+    """
+    lead, tensors_of, _ = _tensor_arguments(torch._C.parse_schema(schema))
+    compute = kernel_or(formula, schema, lead, accepts, retry=True)
+    return _router(formula, formula, formula, compute, tensors_of)
+
+
+def _tensor_arguments(schema: Any) -> tuple[int | None, Rule, bool]:
+    """Return the position of the first tensor, the `_picker` of all, and whether the first is a list."""
+    types = [str(argument.type) for argument in schema.arguments]
+    takes_list = types[:1] == ["List[Tensor]"]
+    lead = 0 if takes_list else types.index("Tensor") if "Tensor" in types else None
+    return lead, _picker([i for i, kind in enumerate(types) if "Tensor" in kind], takes_list), takes_list
+
+
+def _router(traced: Rule, transformable: Rule, with_gradient: Rule, compute: Rule, tensors_of: Rule) -> Rule:
     def call(*args: Any) -> Any:
         if is_compiling() or _len_torch_dispatch_stack() or _is_tracing():
             return traced(*args)

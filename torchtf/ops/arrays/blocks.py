@@ -1,6 +1,7 @@
 """Moving blocks of the spatial axes to the batch axis or the channels, and back."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,10 +9,11 @@ from torch import Tensor
 
 from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
-from torchtf._core.errors import InvalidArgumentError, UnimplementedError
+from torchtf._core.errors import InvalidArgumentError, NotFoundError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_ints, to_pairs
 from torchtf._core.tracing import known
+from torchtf._native import accelerate
 
 
 def _arguments(
@@ -118,12 +120,16 @@ def batch_to_space(
 
 def _image_and_block(op: str, input: TensorLike, block_size: Any, least: int = 2) -> tuple[Tensor, int]:
     x, block = to_tensor(op, "input", input), to_int(op, "block_size", block_size)
+    _require_image(op, x, block, least)
+    return x, block
+
+
+def _require_image(op: str, x: Tensor, block: int, least: int = 2) -> None:
     if x.dim() != 4 or block < least:
         raise InvalidArgumentError(
             f"{op}: input must have rank 4 and block_size be {least} or more, "
             f"not {tuple(x.shape)} and {block}"
         )
-    return x, block
 
 
 @export("compat.v1.space_to_batch", "array_ops.space_to_batch")
@@ -162,21 +168,48 @@ def batch_to_space_v1(
     return batch_to_space_nd(x, [block, block], crops)
 
 
-def _channels_last(op: str, input: TensorLike, block_size: Any, data_format: str) -> tuple[Tensor, int]:
-    if data_format == "NCHW_VECT_C":
-        raise UnimplementedError(f"{op}: data_format NCHW_VECT_C is for quantized tensors; use NHWC or NCHW")
-    if data_format not in ("NHWC", "NCHW"):
-        raise InvalidArgumentError(f"{op}: data_format must be 'NHWC' or 'NCHW', not {data_format!r}")
-    x, block = _image_and_block(op, input, block_size)
-    return x if data_format == "NHWC" else snapshot(x, x).permute(0, 2, 3, 1), block
-
-
-def _regrouped(op: str, x: Tensor, split: tuple[int, ...], shape: list[int], data_format: str) -> Tensor:
+def _swapped(op: str, x: Tensor, split: tuple[int, ...], shape: list[int]) -> Tensor:
     # Only beside a size of 0 can a block be so large that the others overflow.
     if known(x.numel() == 0):
         checked_shape(op, "the result", shape)
-    result = snapshot(x, x.view(*split).transpose(2, 3).reshape(*shape))
-    return result if data_format == "NHWC" else result.permute(0, 3, 1, 2)
+    return snapshot(x, x.view(*split).transpose(2, 3).reshape(*shape))
+
+
+def _folded(x: Tensor, b: int) -> Tensor:
+    op = "space_to_depth"
+    _require_image(op, x, b)
+    batch, height, width, depth = x.shape
+    if known(height % b != 0) or known(width % b != 0):
+        raise InvalidArgumentError(f"{op}: block_size {b} must divide the height {height} and width {width}")
+    rows, columns = height // b, width // b
+    return _swapped(op, x, (batch, rows, b, columns, b, depth), [batch, rows, columns, b * b * depth])
+
+
+def _unfolded(x: Tensor, b: int) -> Tensor:
+    op = "depth_to_space"
+    _require_image(op, x, b)
+    batch, height, width, depth = x.shape
+    if known(depth % (b * b) != 0):
+        raise InvalidArgumentError(f"{op}: the square of block_size {b} must divide the {depth} channels")
+    depth //= b * b
+    return _swapped(op, x, (batch, height, width, b, b, depth), [batch, height * b, width * b, depth])
+
+
+_to_depth = accelerate("space_to_depth(Tensor x, int block) -> Tensor", _folded)
+_to_space = accelerate("depth_to_space(Tensor x, int block) -> Tensor", _unfolded)
+
+
+def _in_format(
+    op: str, nhwc: Callable[[Tensor, int], Tensor], input: TensorLike, block_size: Any, data_format: str
+) -> Tensor:
+    if data_format == "NHWC" or data_format is None:
+        return nhwc(to_tensor(op, "input", input), to_int(op, "block_size", block_size))
+    if data_format == "NCHW_VECT_C":
+        raise NotFoundError(f"{op}: data_format NCHW_VECT_C is for quantized tensors; use NHWC or NCHW")
+    if data_format != "NCHW":
+        raise InvalidArgumentError(f"{op}: data_format must be 'NHWC' or 'NCHW', not {data_format!r}")
+    x, block = _image_and_block(op, input, block_size)
+    return nhwc(snapshot(x, x).permute(0, 2, 3, 1), block).permute(0, 3, 1, 2)
 
 
 @export("nn.space_to_depth")
@@ -190,15 +223,7 @@ def space_to_depth(
     >>> tf.nn.space_to_depth([[[[1.0], [2.0]], [[3.0], [4.0]]]], 2)
     tensor([[[[1., 2., 3., 4.]]]])
     """
-    op = "space_to_depth"
-    x, b = _channels_last(op, input, block_size, data_format)
-    batch, height, width, depth = x.shape
-    if known(height % b != 0) or known(width % b != 0):
-        raise InvalidArgumentError(f"{op}: block_size {b} must divide the height {height} and width {width}")
-    rows, columns = height // b, width // b
-    return _regrouped(
-        op, x, (batch, rows, b, columns, b, depth), [batch, rows, columns, b * b * depth], data_format
-    )
+    return _in_format("space_to_depth", _to_depth, input, block_size, data_format)
 
 
 @export("nn.depth_to_space")
@@ -213,15 +238,7 @@ def depth_to_space(
     tensor([[1., 2.],
             [3., 4.]])
     """
-    op = "depth_to_space"
-    x, b = _channels_last(op, input, block_size, data_format)
-    batch, height, width, depth = x.shape
-    if known(depth % (b * b) != 0):
-        raise InvalidArgumentError(f"{op}: the square of block_size {b} must divide the {depth} channels")
-    depth //= b * b
-    return _regrouped(
-        op, x, (batch, height, width, b, b, depth), [batch, height * b, width * b, depth], data_format
-    )
+    return _in_format("depth_to_space", _to_space, input, block_size, data_format)
 
 
 @export("compat.v1.space_to_depth", "array_ops.space_to_depth")

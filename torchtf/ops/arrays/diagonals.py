@@ -5,7 +5,8 @@
 end the shorter ones lie: its first word for those above the main diagonal, its second for those below.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,28 +19,26 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, same_shape, to_int, to_ints
 from torchtf._core.tracing import known
+from torchtf._native import accelerate
 
-_ALIGNMENTS = ("RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT")
+# Bit 0 puts the shorter diagonals above the main one on the right, and bit 1 those below it.
+_ALIGNMENTS = {"LEFT_LEFT": 0, "RIGHT_LEFT": 1, "LEFT_RIGHT": 2, "RIGHT_RIGHT": 3, None: 1}
 
-
-class _Band(NamedTuple):
-    low: int
-    high: int
-    align: str
-
-
-_MAIN = _Band(0, 0, _ALIGNMENTS[0])
+# The lowest diagonal, the highest, and the alignment.
+_Band = tuple[int, int, int]
 
 
 def _to_band(op: str, k: Any, align: str) -> _Band:
-    if type(k) is int and k == 0 and align in _ALIGNMENTS:
-        return _MAIN
+    if align not in _ALIGNMENTS:
+        raise InvalidArgumentError(
+            f"{op}: align must be LEFT_LEFT, LEFT_RIGHT, RIGHT_LEFT or RIGHT_RIGHT, not {align!r}"
+        )
+    if type(k) is int:
+        return k, k, _ALIGNMENTS[align]
     ends = to_ints(op, "k", k)
     if len(ends) not in (1, 2) or ends[0] > ends[-1]:
         raise InvalidArgumentError(f"{op}: k must be one integer, or a pair with low <= high, not {ends}")
-    if align not in _ALIGNMENTS:
-        raise InvalidArgumentError(f"{op}: align must be one of {', '.join(_ALIGNMENTS)}, not {align!r}")
-    return _Band(ends[0], ends[-1], align)
+    return ends[0], ends[-1], _ALIGNMENTS[align]
 
 
 def require_rank(op: str, arg: str, x: Tensor, rank: int) -> None:
@@ -47,34 +46,32 @@ def require_rank(op: str, arg: str, x: Tensor, rank: int) -> None:
         raise InvalidArgumentError(f"{op}: {arg} must have rank {rank} or more, not shape {tuple(x.shape)}")
 
 
-def _stored_shape(op: str, x: Tensor, band: _Band) -> tuple[int, ...]:
+def _stored_shape(op: str, x: Tensor, low: int, high: int) -> tuple[int, ...]:
     """Return the shape that holds a band of the matrices `x`, which must have those diagonals."""
     require_rank(op, "input", x, 2)
     *batch, rows, columns = x.shape
-    if band is _MAIN:
-        return (*batch, min(rows, columns))
-    for k in (band.low, band.high):
+    for k in (low, high):
         if k and (known(k <= -rows) or known(k >= columns)):
             raise InvalidArgumentError(
                 f"{op}: k = {k} is outside ({-rows}, {columns}) for input {tuple(x.shape)}"
             )
-    longest = min(rows + min(band.high, 0), columns - max(band.low, 0))
-    return (*batch, longest) if band.low == band.high else (*batch, band.high - band.low + 1, longest)
+    longest = min(rows + min(high, 0), columns - max(low, 0))
+    return (*batch, longest) if low == high else (*batch, high - low + 1, longest)
 
 
 def _layout(band: _Band, rows: int, columns: int, longest: int) -> list[tuple[int, int, int]]:
     """Return each diagonal's k, the gap before it in its row of the store, and its length."""
-    above, below = band.align.startswith("RIGHT"), band.align.endswith("RIGHT")
+    low, high, alignment = band
     layout = []
-    for k in range(band.high, band.low - 1, -1):
+    for k in range(high, low - 1, -1):
         length = max(0, min(rows, columns - k) if k > 0 else min(rows + k, columns))
-        layout.append((k, longest - length if (above if k > 0 else below) else 0, length))
+        layout.append((k, longest - length if alignment & (1 if k > 0 else 2) else 0, length))
     return layout
 
 
-def _is_narrow(band: _Band) -> bool:
+def _is_narrow(low: int, high: int) -> bool:
     """Whether copying the diagonals one by one beats indexing. vmap cannot always write in place."""
-    return band.high - band.low < 5 and not _are_functorch_transforms_active()
+    return high - low < 5 and not _are_functorch_transforms_active()
 
 
 def _positions(
@@ -82,10 +79,10 @@ def _positions(
 ) -> tuple[Tensor, Tensor]:
     """Return where each element of the band lies in its flattened store, and in the flattened matrix."""
     starts, lengths, total = [], [], 0
-    for k, gap, length in _layout(band, rows, columns, longest):
+    for row, (k, gap, length) in enumerate(_layout(band, rows, columns, longest)):
         corner = max(-k, 0) * columns + max(k, 0)
         # Less what the running count, added below, has reached when this diagonal begins.
-        starts.append([(band.high - k) * longest + gap - total, corner - total * (columns + 1)])
+        starts.append([row * longest + gap - total, corner - total * (columns + 1)])
         lengths.append(length)
         total = total + length
     first, repeats = (
@@ -105,29 +102,71 @@ def _copied(target: Tensor, to: Tensor, source: Tensor, origin: Tensor) -> Tenso
 
 def _with_band(x: Tensor, stored: Tensor, band: _Band, own: bool) -> Tensor:
     """Return the matrices `x` with a band replaced, writing to `x` itself if it is our `own`."""
-    if _is_narrow(band):
+    low, high, _ = band
+    if _is_narrow(low, high):
         x = x if own else x.clone()
-        if band.low == band.high:
-            x.diagonal(band.low, -2, -1).copy_(stored)
+        if low == high:
+            x.diagonal(low, -2, -1).copy_(stored)
             return x
         for row, (k, gap, length) in enumerate(_layout(band, x.shape[-2], x.shape[-1], stored.shape[-1])):
             x.diagonal(k, -2, -1).copy_(stored[..., row, gap : gap + length])
         return x
-    stored = stored.unsqueeze(-2) if band.low == band.high else stored
+    stored = stored.unsqueeze(-2) if low == high else stored
     origin, to = _positions(band, x.shape[-2], x.shape[-1], stored.shape[-1], x.device)
     return _copied(x, to, stored, origin)
 
 
-def _padding(op: str, value: Any, like: Tensor, shape: Any) -> Tensor:
+def _to_padding(op: str, value: Any, like: Tensor) -> Tensor | None:
+    """Return `padding_value` as a scalar, or None for zeros."""
     if type(value) is int and value == 0:
-        return like.new_zeros(shape)
+        return None
     padding = to_tensor(op, "padding_value", value, like.dtype, like.device)
     if padding.dim():
         raise InvalidArgumentError(
             f"{op}: padding_value must be a scalar, not of shape {tuple(padding.shape)}"
         )
-    padding = move(op, "padding_value", padding.detach(), like.device)
+    return move(op, "padding_value", padding.detach(), like.device)
+
+
+def _padded(like: Tensor, padding: Tensor | None, shape: Sequence[int]) -> Tensor:
+    if padding is None:
+        return like.new_zeros(shape)
     return padding.expand(shape).clone(memory_format=torch.contiguous_format)
+
+
+def _made(stored: Tensor, padding: Tensor | None, shape: list[int], *band: Any) -> Tensor:
+    checked_shape("linalg.diag", "the result", shape)
+    return _with_band(_padded(stored, padding, shape), stored, band, own=True)
+
+
+def _replaced(x: Tensor, stored: Tensor, *band: Any) -> Tensor:
+    op = "linalg.set_diag"
+    expected = _stored_shape(op, x, band[0], band[1])
+    if not same_shape(stored.shape, expected):
+        raise InvalidArgumentError(
+            f"{op}: diagonal must have shape {expected} for input {tuple(x.shape)}, not {tuple(stored.shape)}"
+        )
+    return _with_band(x, stored, band, own=False)
+
+
+def _extracted(x: Tensor, padding: Tensor | None, *band: Any) -> Tensor:
+    stored = _padded(x, padding, _stored_shape("linalg.diag_part", x, band[0], band[1]))
+    sizes = x.shape[-2], x.shape[-1], stored.shape[-1]
+    if _is_narrow(band[0], band[1]):
+        for row, (k, gap, length) in enumerate(_layout(band, *sizes)):
+            stored[..., row, gap : gap + length] = x.diagonal(k, -2, -1)
+        return stored
+    to, origin = _positions(band, *sizes, x.device)
+    return _copied(stored, to, x, origin)
+
+
+_BAND = "int low, int high, int alignment"
+_make_band = accelerate(f"make_band(Tensor stored, Tensor? padding, int[] shape, {_BAND}) -> Tensor", _made)
+_set_band = accelerate(f"set_band(Tensor x, Tensor stored, {_BAND}) -> Tensor", _replaced)
+# The kernel would copy all of any other matrix to read a band of it.
+_get_band = accelerate(
+    f"get_band(Tensor x, Tensor? padding, {_BAND}) -> Tensor", _extracted, lambda x, *_: x.is_contiguous()
+)
 
 
 @export("linalg.diag", "matrix_diag", "array_ops.matrix_diag")
@@ -150,28 +189,27 @@ def diag(
             [0., 0., 2.]])
     """
     op = "linalg.diag"
-    stored, band = to_tensor(op, "diagonal", diagonal), _to_band(op, k, align)
-    kept = 1 if band.low == band.high else 2
+    stored, (low, high, alignment) = to_tensor(op, "diagonal", diagonal), _to_band(op, k, align)
+    kept, sizes = 1 if low == high else 2, tuple(stored.shape)
     require_rank(op, "diagonal", stored, kept)
-    if kept == 2 and known(stored.shape[-2] != band.high - band.low + 1):
+    if kept == 2 and known(sizes[-2] != high - low + 1):
         raise InvalidArgumentError(
-            f"{op}: k = {band[:2]} needs {band.high - band.low + 1} diagonals, "
-            f"not shape {tuple(stored.shape)}"
+            f"{op}: k = {low, high} needs {high - low + 1} diagonals, not shape {sizes}"
         )
-    least_rows, least_columns = stored.shape[-1] - min(band.high, 0), stored.shape[-1] + max(band.low, 0)
+    least_rows, least_columns = sizes[-1] - min(high, 0), sizes[-1] + max(low, 0)
     rows, columns = to_int(op, "num_rows", num_rows), to_int(op, "num_cols", num_cols)
     free_rows, free_columns = known(rows == -1), known(columns == -1)
     if free_rows and free_columns:
         rows = columns = max(least_rows, least_columns)
     else:
         rows, columns = least_rows if free_rows else rows, least_columns if free_columns else columns
-    if known(torch.sym_min(rows - least_rows, columns - least_columns) != 0):
+    if known(min(rows - least_rows, columns - least_columns) != 0):
         raise InvalidArgumentError(
             f"{op}: num_rows and num_cols must be at least {least_rows} and {least_columns}, and one of them "
             f"exactly so, not {rows} and {columns}"
         )
-    shape = checked_shape(op, "the result", [*stored.shape[:-kept], rows, columns])
-    return _with_band(_padding(op, padding_value, stored, shape), stored, band, own=True)
+    padding = _to_padding(op, padding_value, stored)
+    return _make_band(stored, padding, [*sizes[:-kept], rows, columns], low, high, alignment)
 
 
 @export("linalg.set_diag", "matrix_set_diag", "array_ops.matrix_set_diag")
@@ -190,13 +228,7 @@ def set_diag(
     """
     op = "linalg.set_diag"
     x, stored = to_tensors(op, input=input, diagonal=diagonal)
-    band = _to_band(op, k, align)
-    expected = _stored_shape(op, x, band)
-    if not same_shape(stored.shape, expected):
-        raise InvalidArgumentError(
-            f"{op}: diagonal must have shape {expected} for input {tuple(x.shape)}, not {tuple(stored.shape)}"
-        )
-    return _with_band(x, stored, band, own=False)
+    return _set_band(x, stored, *_to_band(op, k, align))
 
 
 @export("linalg.diag_part", "array_ops.matrix_diag_part")
@@ -218,16 +250,10 @@ def diag_part(
             [3., 0.]])
     """
     op = "linalg.diag_part"
-    x, band = to_tensor(op, "input", input), _to_band(op, k, align)
-    shape = _stored_shape(op, x, band)
-    if band.low == band.high:
-        if type(padding_value) is not int:
-            _padding(op, padding_value, x, ())
-        return snapshot(x, x.diagonal(band.low, -2, -1))
-    stored = _padding(op, padding_value, x, shape)
-    if _is_narrow(band):
-        for row, (k, gap, length) in enumerate(_layout(band, x.shape[-2], x.shape[-1], shape[-1])):
-            stored[..., row, gap : gap + length] = x.diagonal(k, -2, -1)
-        return stored
-    to, origin = _positions(band, x.shape[-2], x.shape[-1], shape[-1], x.device)
-    return _copied(stored, to, x, origin)
+    x, (low, high, alignment) = to_tensor(op, "input", input), _to_band(op, k, align)
+    padding = _to_padding(op, padding_value, x)
+    if low != high:
+        return _get_band(x, padding, low, high, alignment)
+    if low or x.dim() < 2:
+        _stored_shape(op, x, low, high)
+    return snapshot(x, x.diagonal(low, -2, -1))

@@ -11,6 +11,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, same_shape, to_axis, to_int
 from torchtf._core.tracing import known, readable
+from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import (
     bounded,
     flat_rows,
@@ -132,6 +133,31 @@ def gather_v1(
     return gather(params, indices, validate_indices, axis, batch_dims)
 
 
+def _slices_at(x: Tensor, index: Tensor, batch: int = 0, ignore: bool = False) -> Tensor:
+    op, sizes = "gather_nd", x.shape
+    if not 0 <= batch < min(index.dim(), len(sizes)):
+        raise InvalidArgumentError(
+            f"{op}: batch_dims = {batch} must be at least 0, and below the ranks of params {tuple(sizes)} "
+            f"and indices {tuple(index.shape)}"
+        )
+    end = batch + int(index.shape[-1])
+    if end > len(sizes):
+        raise InvalidArgumentError(
+            f"{op}: indices {tuple(index.shape)} holds more coordinates than params {tuple(sizes)} has axes"
+        )
+    if batch:
+        _require_batch(op, sizes, index.shape, batch)
+    rows, inside = flat_rows(index, sizes[batch:end], "gather_nd: indices", "for params", ignore)
+    table = as_signed(x).reshape(*sizes[:batch], math.prod(sizes[batch:end]), *sizes[end:])
+    return as_dtype_of(_masked_take(table, rows, inside, batch, batch), x)
+
+
+# The kernel would copy all of any other tensor to read a part of it.
+_gather_nd = accelerate(
+    "gather_nd(Tensor x, Tensor indices) -> Tensor", _slices_at, lambda x, _: x.is_contiguous()
+)
+
+
 @export("gather_nd")
 def gather_nd(
     params: TensorLike,
@@ -150,23 +176,8 @@ def gather_nd(
     """
     op = "gather_nd"
     index, x = to_indices(op, "indices", indices, to_tensor(op, "params", params))
-    batch, sizes = to_int(op, "batch_dims", batch_dims), x.shape
-    if not 0 <= batch < min(index.dim(), len(sizes)):
-        raise InvalidArgumentError(
-            f"{op}: batch_dims = {batch} must be at least 0, and below the ranks of params {tuple(sizes)} "
-            f"and indices {tuple(index.shape)}"
-        )
-    end = batch + int(index.shape[-1])
-    if end > len(sizes):
-        raise InvalidArgumentError(
-            f"{op}: indices {tuple(index.shape)} holds more coordinates than params {tuple(sizes)} has axes"
-        )
-    if batch:
-        _require_batch(op, sizes, index.shape, batch)
-    ignore = ignores_bad_indices(op, bad_indices_policy)
-    rows, inside = flat_rows(index, sizes[batch:end], "gather_nd: indices", "for params", ignore)
-    table = as_signed(x).reshape(*sizes[:batch], math.prod(sizes[batch:end]), *sizes[end:])
-    return as_dtype_of(_masked_take(table, rows, inside, batch, batch), x)
+    batch, ignore = to_int(op, "batch_dims", batch_dims), ignores_bad_indices(op, bad_indices_policy)
+    return _slices_at(x, index, batch, ignore) if batch or ignore else _gather_nd(x, index)
 
 
 @export("compat.v1.gather_nd", "array_ops.gather_nd")

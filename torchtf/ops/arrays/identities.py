@@ -15,7 +15,6 @@ from torchtf._core.dtypes import FLOATING, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._native import define
-from torchtf.ops.arrays.measuring import require_shape
 
 
 @export("identity", "array_ops.identity")
@@ -54,15 +53,12 @@ def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
     "compat.v1.placeholder_with_default", "placeholder_with_default", "array_ops.placeholder_with_default"
 )
 def placeholder_with_default(input: TensorLike, shape: Any, name: str | None = None) -> Tensor:
-    """Return `input`, since eager code has no feed, after checking that it has the static `shape`.
+    """Return `input`, since eager code has no feed. `shape` is only a hint for graphs.
 
     >>> tf.placeholder_with_default([[1.0, 2.0]], [None, 2])
     tensor([[1., 2.]])
     """
     x = to_tensor("placeholder_with_default", "input", input)
-    if isinstance(shape, (list, tuple)):
-        shape = [None if isinstance(size, int) and size == -1 else size for size in shape]
-    require_shape("placeholder_with_default", "input", x, shape)
     return snapshot(x, x)
 
 

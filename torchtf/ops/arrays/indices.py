@@ -9,7 +9,7 @@ from torch import Tensor
 from torchtf._core.convert import to_tensor
 from torchtf._core.devices import from_host, same_device
 from torchtf._core.dtypes import INDEX, require_dtype
-from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.errors import InvalidArgumentError, NotFoundError
 from torchtf._core.tracing import readable
 from torchtf._native import define
 
@@ -99,8 +99,8 @@ def flat_rows(
 
 def ignores_bad_indices(op: str, policy: str) -> bool:
     """Whether a `bad_indices_policy` asks for what other devices do by default."""
-    if policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
-        raise InvalidArgumentError(
+    if policy not in ("", "DEFAULT", "ERROR", "IGNORE", None):
+        raise NotFoundError(
             f"{op}: bad_indices_policy must be '', 'DEFAULT', 'ERROR' or 'IGNORE', not {policy!r}"
         )
     return policy == "IGNORE"

@@ -10,19 +10,37 @@ from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
+from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.arrays.joining import MAX_PARTS
 
 
-def _as_rows(op: str, arg: str, indices: TensorLike, data: Tensor) -> tuple[Tensor, Tensor]:
+def _as_rows(op: str, arg: str, index: Tensor, data: Tensor) -> tuple[Tensor, Tensor]:
     """Return indices as a vector, and the data with one row for each."""
-    index, data = to_indices(op, arg, indices, data)
     rank = index.dim()
     if not same_shape(data.shape[:rank], index.shape):
         raise InvalidArgumentError(
             f"{op}: data {tuple(data.shape)} must start with the shape of {arg}, {tuple(index.shape)}"
         )
     return index.reshape(-1), as_signed(data).reshape(index.numel(), *data.shape[rank:])
+
+
+def _dealt(x: Tensor, partitions: Tensor, count: int) -> list[Tensor]:
+    op = "dynamic_partition"
+    if not 0 < count <= MAX_PARTS:
+        raise InvalidArgumentError(f"{op}: num_partitions must be in [1, 2^24], not {count}")
+    labels, rows = _as_rows(op, "partitions", partitions, x)
+    labels, inside = bounded(labels, [count], f"{op}: partitions")
+    if inside is not None:
+        labels = labels.masked_fill(~inside, count)
+    # Sorting is by radix, so narrow keys take fewer passes.
+    keys, order = labels.to(torch.uint8 if count < 255 else torch.int32).sort(stable=True)
+    ends = torch.searchsorted(keys, torch.arange(count + 1, dtype=keys.dtype, device=keys.device), right=True)
+    sizes = torch.diff(ends, prepend=ends.new_zeros(1)).tolist()
+    return [as_dtype_of(rows.index_select(0, part), x) for part in order.split_with_sizes(sizes)[:count]]
+
+
+_partition = accelerate("dynamic_partition(Tensor x, Tensor partitions, int count) -> Tensor[]", _dealt)
 
 
 @export("dynamic_partition")
@@ -37,37 +55,14 @@ def dynamic_partition(
     [tensor([2.]), tensor([1., 3.])]
     """
     op = "dynamic_partition"
-    x, count = to_tensor(op, "data", data), to_int(op, "num_partitions", num_partitions)
-    if not 0 < count <= MAX_PARTS:
-        raise InvalidArgumentError(f"{op}: num_partitions must be in [1, 2^24], not {count}")
-    labels, rows = _as_rows(op, "partitions", partitions, x)
-    labels, inside = bounded(labels, [count], f"{op}: partitions")
-    if inside is not None:
-        labels = labels.masked_fill(~inside, count)
-    # Sorting is by radix, so narrow keys take fewer passes.
-    keys, order = labels.to(torch.uint8 if count < 255 else torch.int32).sort(stable=True)
-    ends = torch.searchsorted(keys, torch.arange(count + 1, dtype=keys.dtype, device=keys.device), right=True)
-    sizes = torch.diff(ends, prepend=ends.new_zeros(1)).tolist()
-    return [as_dtype_of(rows.index_select(0, part), x) for part in order.split_with_sizes(sizes)[:count]]
+    labels, x = to_indices(op, "partitions", partitions, to_tensor(op, "data", data))
+    return _partition(x, labels, to_int(op, "num_partitions", num_partitions))
 
 
-@export("dynamic_stitch")
-def dynamic_stitch(
-    indices: Sequence[TensorLike], data: Sequence[TensorLike], name: str | None = None
-) -> Tensor:
-    """Return the tensor whose rows `indices[m]` are `data[m]`, for each m.
-
-    It has `max(indices) + 1` rows. The last of duplicates wins, and rows that no index names are zero.
-
-    >>> tf.dynamic_stitch([[0, 2], [1]], [[1.0, 3.0], [2.0]])
-    tensor([1., 2., 3.])
-    """
-    op = "dynamic_stitch"
-    values = to_tensor_list(op, "data", data)
-    if not values or len(indices) != len(values):
-        raise InvalidArgumentError(
-            f"{op}: indices and data must have one length above 0, not {len(indices)} and {len(values)}"
-        )
+def _merged(operands: list[Tensor]) -> Tensor:
+    """`operands` is all of the data, and then all of the indices."""
+    op, count = "dynamic_stitch", len(operands) // 2
+    values, indices = operands[:count], operands[count:]
     pairs = [_as_rows(op, f"indices[{m}]", indices[m], x) for m, x in enumerate(values)]
     row_shape = pairs[0][1].shape[1:]
     for m, (_, rows) in enumerate(pairs):
@@ -88,3 +83,27 @@ def dynamic_stitch(
     numbers = torch.arange(1, table.shape[0], device=table.device)
     sources = numbers.new_zeros(high + 1).scatter_reduce(0, targets, numbers, "amax")
     return as_dtype_of(table.index_select(0, sources), values[0])
+
+
+_stitch = accelerate("dynamic_stitch(Tensor[] operands) -> Tensor", _merged)
+
+
+@export("dynamic_stitch")
+def dynamic_stitch(
+    indices: Sequence[TensorLike], data: Sequence[TensorLike], name: str | None = None
+) -> Tensor:
+    """Return the tensor whose rows `indices[m]` are `data[m]`, for each m.
+
+    It has `max(indices) + 1` rows. The last of duplicates wins, and rows that no index names are zero.
+
+    >>> tf.dynamic_stitch([[0, 2], [1]], [[1.0, 3.0], [2.0]])
+    tensor([1., 2., 3.])
+    """
+    op = "dynamic_stitch"
+    values = to_tensor_list(op, "data", data)
+    if not values or len(indices) != len(values):
+        raise InvalidArgumentError(
+            f"{op}: indices and data must have one length above 0, not {len(indices)} and {len(values)}"
+        )
+    pairs = [to_indices(op, f"indices[{m}]", indices[m], x) for m, x in enumerate(values)]
+    return _stitch([x for _, x in pairs] + [index for index, _ in pairs])

@@ -13,11 +13,12 @@ from torch._C import _are_functorch_transforms_active
 
 from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.devices import move
-from torchtf._core.dtypes import as_dtype_of, as_signed
+from torchtf._core.dtypes import INDEX, as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, same_shape, to_shape
+from torchtf._core.shapes import IntsLike, checked_shape, same_shape, to_ints
 from torchtf._core.tracing import known, readable
+from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import flat_rows, ignores_bad_indices, to_indices
 from torchtf.ops.math.unsigned import from_ordered, to_ordered
 
@@ -26,7 +27,7 @@ _Combine = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def _locate(
-    op: str, shape: Sequence[int], indices: Tensor, updates: Tensor, policy: str
+    op: str, shape: Sequence[int], indices: Tensor, updates: Tensor, ignore: bool
 ) -> tuple[Tensor, Tensor, int, bool]:
     """Return the updates' rows, the updates as rows, the number of rows, and whether one more is needed.
 
@@ -44,30 +45,13 @@ def _locate(
             f"{op}: updates must have shape {expected} for indices {tuple(indices.shape)} and a result "
             f"{tuple(shape)}, not {tuple(updates.shape)}"
         )
-    count, ignore = math.prod(shape[:depth]), ignores_bad_indices(op, policy)
+    count = math.prod(shape[:depth])
     rows, inside = flat_rows(indices, shape[:depth], f"{op}: indices", "for the result", ignore)
     if inside is not None:
         rows = rows.masked_fill(~inside, count)
     if rows.dim() > 1:
         rows, updates = rows.flatten(), updates.flatten(0, rows.dim() - 1)
     return rows, updates, count, inside is not None
-
-
-def _scatter(
-    op: str, combine: _Combine, tensor: TensorLike, indices: TensorLike, updates: TensorLike, policy: str
-) -> Tensor:
-    x, values = to_tensors(op, tensor=tensor, updates=updates)
-    index, x = to_indices(op, "indices", indices, x)
-    values = values if x.is_cpu else move(op, "updates", values, x.device)
-    rows, values, count, spare = _locate(op, x.shape, index, values, policy)
-    if not spare and known(index.shape[-1] == 1):
-        return combine(x, rows, values)
-    table = x.reshape(count, *values.shape[1:])
-    if spare:
-        return combine(torch.cat([table, table.new_zeros(1, *table.shape[1:])]), rows, values)[:-1].view(
-            x.shape
-        )
-    return combine(table, rows, values).view(x.shape)
 
 
 def _spread(rows: Tensor, updates: Tensor) -> Tensor:
@@ -112,7 +96,52 @@ def _extreme(kind: str) -> _Combine:
     return combine
 
 
-_maximum, _minimum = _extreme("max"), _extreme("min")
+# In the order of the kernel's rules.
+_UPDATE, _ADD, _SUB, _MAX, _MIN = range(5)
+_NAMES = tuple(f"tensor_scatter_nd_{rule}" for rule in ("update", "add", "sub", "max", "min"))
+_COMBINERS: tuple[_Combine, ...] = (_replace, _add, _subtract, _extreme("max"), _extreme("min"))
+_KERNEL_DTYPES = INDEX | {torch.float32, torch.float64}
+
+
+def _combined(x: Tensor, index: Tensor, values: Tensor, rule: int, ignore: bool = False) -> Tensor:
+    combine = _COMBINERS[rule]
+    rows, values, count, spare = _locate(_NAMES[rule], x.shape, index, values, ignore)
+    if not spare and known(index.shape[-1] == 1):
+        return combine(x, rows, values)
+    table = x.reshape(count, *values.shape[1:])
+    if spare:
+        table = torch.cat([table, table.new_zeros(1, *table.shape[1:])])
+    table = combine(table, rows, values)
+    return (table[:-1] if spare else table).view(x.shape)
+
+
+def _summed(index: Tensor, values: Tensor, sizes: list[int], ignore: bool = False) -> Tensor:
+    checked_shape("scatter_nd", "shape", sizes)
+    rows, values, count, spare = _locate("scatter_nd", sizes, index, values, ignore)
+    table = _add(values.new_zeros(count + 1 if spare else count, *values.shape[1:]), rows, values, own=True)
+    return (table[:-1] if spare else table).view(sizes)
+
+
+_scatter_into = accelerate(
+    "scatter_into(Tensor x, Tensor indices, Tensor updates, int rule) -> Tensor",
+    _combined,
+    lambda x, index, values, rule: rule == _UPDATE or x.dtype in _KERNEL_DTYPES,
+)
+_scatter_nd = accelerate(
+    "scatter_nd(Tensor indices, Tensor updates, int[] shape) -> Tensor",
+    _summed,
+    lambda index, values, sizes: values.dtype in _KERNEL_DTYPES,
+)
+
+
+def _scatter(rule: int, tensor: TensorLike, indices: TensorLike, updates: TensorLike, policy: str) -> Tensor:
+    op = _NAMES[rule]
+    x, values = to_tensors(op, tensor=tensor, updates=updates)
+    index, x = to_indices(op, "indices", indices, x)
+    values = values if x.is_cpu else move(op, "updates", values, x.device)
+    if policy and ignores_bad_indices(op, policy):
+        return _combined(x, index, values, rule, ignore=True)
+    return _scatter_into(x, index, values, rule)
 
 
 @export("scatter_nd", "array_ops.scatter_nd")
@@ -132,10 +161,10 @@ def scatter_nd(
     """
     op = "scatter_nd"
     index, values = to_indices(op, "indices", indices, to_tensor(op, "updates", updates))
-    sizes = to_shape(op, "shape", shape)
-    rows, values, count, spare = _locate(op, sizes, index, values, bad_indices_policy)
-    table = _add(values.new_zeros(count + 1 if spare else count, *values.shape[1:]), rows, values, own=True)
-    return (table[:-1] if spare else table).view(sizes)
+    sizes = to_ints(op, "shape", shape)
+    if ignores_bad_indices(op, bad_indices_policy):
+        return _summed(index, values, sizes, ignore=True)
+    return _scatter_nd(index, values, sizes)
 
 
 @export("tensor_scatter_nd_update", "array_ops.tensor_scatter_nd_update")
@@ -149,7 +178,7 @@ def tensor_scatter_nd_update(
     >>> tf.tensor_scatter_nd_update(torch.zeros(3), [[2], [0]], [1.0, 2.0])
     tensor([2., 0., 1.])
     """
-    return _scatter("tensor_scatter_nd_update", _replace, tensor, indices, updates, "")
+    return _scatter(_UPDATE, tensor, indices, updates, "")
 
 
 @export("tensor_scatter_nd_add")
@@ -165,7 +194,7 @@ def tensor_scatter_nd_add(
     >>> tf.tensor_scatter_nd_add(torch.ones(3), [[2], [0]], [4.0, -2.0])
     tensor([-1.,  1.,  5.])
     """
-    return _scatter("tensor_scatter_nd_add", _add, tensor, indices, updates, bad_indices_policy)
+    return _scatter(_ADD, tensor, indices, updates, bad_indices_policy)
 
 
 @export("tensor_scatter_nd_sub")
@@ -181,7 +210,7 @@ def tensor_scatter_nd_sub(
     >>> tf.tensor_scatter_nd_sub(torch.ones(3), [[2], [0]], [4.0, -2.0])
     tensor([ 3.,  1., -3.])
     """
-    return _scatter("tensor_scatter_nd_sub", _subtract, tensor, indices, updates, bad_indices_policy)
+    return _scatter(_SUB, tensor, indices, updates, bad_indices_policy)
 
 
 @export("tensor_scatter_nd_max")
@@ -197,7 +226,7 @@ def tensor_scatter_nd_max(
     >>> tf.tensor_scatter_nd_max(torch.ones(3), [[2], [0]], [4.0, -2.0])
     tensor([1., 1., 4.])
     """
-    return _scatter("tensor_scatter_nd_max", _maximum, tensor, indices, updates, bad_indices_policy)
+    return _scatter(_MAX, tensor, indices, updates, bad_indices_policy)
 
 
 @export("tensor_scatter_nd_min")
@@ -213,4 +242,4 @@ def tensor_scatter_nd_min(
     >>> tf.tensor_scatter_nd_min(torch.ones(3), [[2], [0]], [4.0, -2.0])
     tensor([-2.,  1.,  1.])
     """
-    return _scatter("tensor_scatter_nd_min", _minimum, tensor, indices, updates, bad_indices_policy)
+    return _scatter(_MIN, tensor, indices, updates, bad_indices_policy)

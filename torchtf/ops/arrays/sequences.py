@@ -24,6 +24,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_axis
 from torchtf._core.tracing import known, readable
+from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.math.unsigned import to_ordered
 
@@ -61,7 +62,28 @@ def sequence_mask(
     checked_shape(op, "lengths with maxlen", [*x.shape, width])
     x = x if x.dtype in INDEX else x.long()
     steps = torch.arange(width, dtype=torch.int64 if known(width >= 2**31) else x.dtype, device=x.device)
-    return (steps < x.unsqueeze(-1)).to(to_dtype(op, "dtype", dtype))
+    mask = steps < x.unsqueeze(-1)
+    return mask if dtype is None or dtype is torch.bool else mask.to(to_dtype(op, "dtype", dtype))
+
+
+def _reversed(x: Tensor, lengths: Tensor, time: int, batch: int) -> Tensor:
+    op = "reverse_sequence"
+    if time == batch or not same_shape(lengths.shape, (x.shape[batch],)):
+        raise InvalidArgumentError(
+            f"{op}: seq_axis {time} must differ from batch_axis {batch}, and seq_lengths "
+            f"{tuple(lengths.shape)} have one entry for each index of that axis of input {tuple(x.shape)}"
+        )
+    size = x.shape[time]
+    lengths = bounded(lengths, [size + 1], f"{op}: seq_lengths")[0]
+    steps = torch.arange(size, device=x.device).view(size, *[1] * (x.dim() - 1 - time))
+    last = lengths.view(x.shape[batch], *[1] * (x.dim() - 1 - batch)) - 1
+    sources = torch.where(steps > last, steps, last - steps)
+    return as_dtype_of(as_signed(x).gather(time, sources.expand(x.shape)), x)
+
+
+_reverse_sequence = accelerate(
+    "reverse_sequence(Tensor x, Tensor lengths, int time, int batch) -> Tensor", _reversed
+)
 
 
 @export("reverse_sequence")
@@ -86,17 +108,7 @@ def reverse_sequence(
     lengths, x = to_indices(op, "seq_lengths", seq_lengths, to_tensor(op, "input", input))
     time = to_axis(op, "seq_axis", seq_axis, x.dim())
     batch = to_axis(op, "batch_axis", 0 if batch_axis is None else batch_axis, x.dim())
-    if time == batch or not same_shape(lengths.shape, (x.shape[batch],)):
-        raise InvalidArgumentError(
-            f"{op}: seq_axis {time} must differ from batch_axis {batch}, and seq_lengths "
-            f"{tuple(lengths.shape)} have one entry for each index of that axis of input {tuple(x.shape)}"
-        )
-    size = x.shape[time]
-    lengths = bounded(lengths, [size + 1], f"{op}: seq_lengths")[0]
-    steps = torch.arange(size, device=x.device).view(size, *[1] * (x.dim() - 1 - time))
-    last = lengths.view(x.shape[batch], *[1] * (x.dim() - 1 - batch)) - 1
-    sources = torch.where(steps > last, steps, last - steps)
-    return as_dtype_of(as_signed(x).gather(time, sources.expand(x.shape)), x)
+    return _reverse_sequence(x, lengths, time, batch)
 
 
 @export("compat.v1.reverse_sequence", "array_ops.reverse_sequence")
@@ -137,7 +149,7 @@ def searchsorted(
     op = "searchsorted"
     if side not in ("left", "right"):
         raise ValueError(f"{op}: side must be 'left' or 'right', not {side!r}")
-    dtype = to_dtype(op, "out_type", out_type)
+    dtype = torch.int32 if out_type is None else to_dtype(op, "out_type", out_type)
     require_dtype(op, "out_type", dtype, INDEX)
     rows, keys = to_tensors(op, sorted_sequence=sorted_sequence, values=values)
     require_dtype(op, "values", keys.dtype, REAL)
@@ -158,19 +170,8 @@ def searchsorted(
     return found.masked_fill(keys.isnan(), 0) if side == "left" and keys.is_floating_point() else found
 
 
-@export("math.invert_permutation", "invert_permutation", "array_ops.invert_permutation")
-def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
-    """Return the vector y with `y[x[i]] = i`.
-
-    What is not a permutation raises on the CPU. Elsewhere, y is -1 at each value that `x` lacks.
-
-    >>> tf.math.invert_permutation([2, 0, 1])
-    tensor([1, 2, 0], dtype=torch.int32)
-    """
+def _inverted(order: Tensor) -> Tensor:
     op = "invert_permutation"
-    order = to_tensor(op, "x", x)
-    if (isinstance(x, np.ndarray) and order.dtype in INTEGER) or (isinstance(x, (list, tuple)) and not x):
-        order = order.long().clamp(-1, 2**31 - 1).int()
     require_dtype(op, "x", order.dtype, INDEX)
     if order.dim() != 1:
         raise InvalidArgumentError(f"{op}: x must be a vector, not of shape {tuple(order.shape)}")
@@ -189,3 +190,23 @@ def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
     if inside is None:
         return bounded(inverse, [size], f"{op}: x holds a duplicate, so that its inverse")[0]
     return inverse
+
+
+_invert_permutation = accelerate("invert_permutation(Tensor x) -> Tensor", _inverted)
+
+
+@export("math.invert_permutation", "invert_permutation", "array_ops.invert_permutation")
+def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
+    """Return the vector y with `y[x[i]] = i`.
+
+    What is not a permutation raises on the CPU. Elsewhere, y is -1 at each value that `x` lacks.
+
+    >>> tf.math.invert_permutation([2, 0, 1])
+    tensor([1, 2, 0], dtype=torch.int32)
+    """
+    if isinstance(x, Tensor):
+        return _invert_permutation(x)
+    order = to_tensor("invert_permutation", "x", x)
+    if (isinstance(x, np.ndarray) and order.dtype in INTEGER) or (isinstance(x, (list, tuple)) and not x):
+        order = order.long().clamp(-1, 2**31 - 1).int()
+    return _invert_permutation(order)

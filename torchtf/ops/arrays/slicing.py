@@ -12,7 +12,7 @@ from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, same_shape, to_axes, to_axis, to_ints, to_shape
+from torchtf._core.shapes import IntsLike, same_shape, to_axes, to_axis, to_int, to_ints, to_shape
 from torchtf._core.tracing import known
 from torchtf._native import define
 
@@ -150,7 +150,7 @@ def _spec(op: str, begin: Any, end: Any, strides: Any, *masks: Any) -> tuple[lis
     steps = [1] * len(firsts) if strides is None else to_ints(op, "strides", strides)
     if not len(firsts) == len(lasts) == len(steps):
         raise InvalidArgumentError(f"{op}: begin {firsts}, end {lasts} and strides {steps} differ in length")
-    bits = [int(mask) for mask in to_ints(op, "a mask", masks)]
+    bits = [0 if mask is None else int(to_int(op, "a mask", mask)) for mask in masks]
     if bits[2] & (bits[2] - 1):
         raise InvalidArgumentError(f"{op}: ellipsis_mask may have one bit set, but is {bits[2]:#b}")
     return firsts, lasts, steps, bits

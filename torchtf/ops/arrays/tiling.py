@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
@@ -13,23 +14,15 @@ from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_axis, to_ints, to_shape
 from torchtf._core.tracing import known, readable
+from torchtf._native import accelerate
 
 
 def _materialized(x: Tensor) -> Tensor:
     return x.clone(memory_format=torch.contiguous_format)
 
 
-@export("tile", "array_ops.tile")
-def tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Tensor:
-    """Lay `multiples[i]` copies of `input` side by side along each axis i.
-
-    Unlike in `torch.tile`, `multiples` must have exactly one entry for each axis.
-
-    >>> tf.tile([1.0, 2.0], [2])
-    tensor([1., 2., 1., 2.])
-    """
-    x = to_tensor("tile", "input", input)
-    counts = to_shape("tile", "multiples", multiples)
+def _tiled(x: Tensor, counts: list[int]) -> Tensor:
+    checked_shape("tile", "multiples", counts)
     if len(counts) != x.dim():
         raise InvalidArgumentError(
             f"tile: multiples {counts} must have an entry for each axis of {tuple(x.shape)}"
@@ -41,6 +34,21 @@ def tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Ten
         copies += [count, size]
     checked_shape("tile", "the result", shape)
     return _materialized(x.view(single).expand(copies)).view(shape)
+
+
+_tile = accelerate("tile(Tensor x, int[] multiples) -> Tensor", _tiled)
+
+
+@export("tile", "array_ops.tile")
+def tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Tensor:
+    """Lay `multiples[i]` copies of `input` side by side along each axis i.
+
+    Unlike in `torch.tile`, `multiples` must have exactly one entry for each axis.
+
+    >>> tf.tile([1.0, 2.0], [2])
+    tensor([1., 2., 1., 2.])
+    """
+    return _tile(to_tensor("tile", "input", input), to_ints("tile", "multiples", multiples))
 
 
 @export("broadcast_to", "array_ops.broadcast_to")
@@ -106,6 +114,10 @@ def repeat(
         raise InvalidArgumentError(f"{op}: repeats must not hold a negative count")
     if total is not None:
         checked_shape(op, "the result", [*before, total, *after])
+    if total is not None and total < 2**15 and x.is_cpu and readable(counts):
+        # torch wakes its threads for as few as two counts, which on a busy machine takes milliseconds.
+        sources = torch.from_numpy(np.arange(size).repeat(counts.numpy()))
+        return as_dtype_of(as_signed(x).index_select(along, sources), x)
     counts = move(op, "repeats", counts, x.device) if counts.is_cpu else counts
     x = move(op, "input", x, counts.device)
     return as_dtype_of(as_signed(x).repeat_interleave(counts, along, output_size=total), x)

@@ -1,0 +1,320 @@
+// Ops that move slices to or from given indices. Each index is checked as it is read.
+#include <atomic>
+#include <functional>
+
+#include "array_args.h"
+#include "cpu/copy.h"
+
+namespace torchtf::array {
+namespace {
+
+// Calls body(data) with the indices in C order, under their own type.
+template <class Body>
+void with_indices(const char* op, const Tensor& indices, const Tensor& first, const Body& body) {
+  check_readable(op, "indices", indices, first);
+  const Tensor dense = as_contiguous(indices);
+  if (dense.scalar_type() == ScalarType::Int) return body(input_data<int32_t>(dense));
+  check_dtype(op, "indices", dense, ScalarType::Long);
+  body(input_data<int64_t>(dense));
+}
+
+inline int64_t inside(const char* op, int64_t index, int64_t limit) {
+  TORCHTF_CHECK(static_cast<uint64_t>(index) < static_cast<uint64_t>(limit), op, ": ", index, " is outside [0, ",
+                limit, ")");
+  return index;
+}
+
+Tensor invert_permutation(const Tensor& x) {
+  const char* op = "invert_permutation";
+  TORCHTF_CHECK(x.defined() && x.dim() == 1, op, ": x must be a vector");
+  const int64_t size = x.numel();
+  Tensor out = empty(size, x.scalar_type());
+  with_indices(op, x, x, [&](const auto* order) {
+    auto* inverse = output_data<std::decay_t<decltype(*order)>>(out);
+    std::fill_n(inverse, size, -1);
+    for (int64_t i = 0; i < size; ++i) inverse[inside(op, order[i], size)] = i;
+    std::decay_t<decltype(*order)> bits = 0;
+    for (int64_t i = 0; i < size; ++i) bits |= inverse[i];
+    TORCHTF_CHECK(bits >= 0, op, ": x holds a duplicate");
+  });
+  return out;
+}
+
+// The slices of a tensor that coordinates `[..., depth]` name.
+struct Slices {
+  const char* op;
+  Sizes sizes;
+  int64_t depth, count, elements;
+  std::vector<int64_t> shape;
+
+  Slices(const char* op, Sizes sizes, const Tensor& indices, int64_t least_rank) : op(op), sizes(sizes) {
+    const Sizes given = indices.sizes();
+    TORCHTF_CHECK(indices.dim() >= least_rank && given.back() <= static_cast<int64_t>(sizes.size()), op,
+                  ": indices of shape ", given, " do not fit shape ", sizes);
+    depth = given.back();
+    shape = replace_axes(sizes, 0, depth, Sizes(given.data(), given.size() - 1));
+    elements = split_at(sizes, 0, depth).inner;
+    count = depth || elements ? split_at(given, given.size() - 1, 1).outer : 0;
+  }
+
+  // The slice's number in C order, or -1 if it has none.
+  template <class Index>
+  int64_t find(const Index* coordinates, int64_t slice) const {
+    int64_t row = 0;
+    for (int64_t k = 0; k < depth; ++k) {
+      const int64_t index = coordinates[slice * depth + k];
+      if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(sizes[k])) return -1;
+      row = row * sizes[k] + index;
+    }
+    return row;
+  }
+
+  void require(bool found) const { TORCHTF_CHECK(found, op, ": an index is outside shape ", sizes); }
+
+  template <class Index>
+  int64_t row(const Index* coordinates, int64_t slice) const {
+    const int64_t row = find(coordinates, slice);
+    require(row >= 0);
+    return row;
+  }
+};
+
+Tensor gather_nd(const Tensor& x, const Tensor& indices) {
+  const char* op = "gather_nd";
+  check_readable(op, "x", x, x);
+  TORCHTF_CHECK(x.dim() > 0, op, ": x must not be a scalar");
+  const Slices slices(op, x.sizes(), indices, 1);
+  Tensor out = empty(slices.shape, x.scalar_type());
+  const Tensor dense = as_contiguous(x);
+  const char* in = input_data<char>(dense);
+  char* data = output_data<char>(out);
+  std::atomic<bool> found = true;
+  with_indices(op, indices, x, [&](const auto* coordinates) {
+    with_width(slices.elements * x.element_size(), [&](auto width) {
+      parallel_for(0, slices.count, grain_for(width + 16), [=, &found, &slices](int64_t first, int64_t last) {
+        for (int64_t i = first; i < last; ++i) {
+          const int64_t row = slices.find(coordinates, i);
+          if (row < 0) return found.store(false);
+          std::memcpy(data + i * width, in + row * width, width);
+        }
+      });
+    });
+  });
+  slices.require(found);
+  return out;
+}
+
+// Sets each element of the slices to combine(element, update), in the order of the updates.
+template <class T, class Index, class Combine>
+void update_slices(const Slices& slices, const Index* coordinates, const Tensor& updates, const Tensor& out,
+                   const Combine& combine) {
+  const int64_t scale = out.element_size() / sizeof(T), width = slices.elements * scale;
+  const T* in = input_data<T>(updates);
+  T* data = output_data<T>(out);
+  const auto apply = [&](int64_t i, int64_t start, int64_t first, int64_t last) {
+    T* __restrict to = data + start;
+    const T* __restrict from = in + i * width;
+    for (int64_t j = first; j < last; ++j) to[j] = combine(to[j], from[j]);
+  };
+  if (width * sizeof(T) < 128 || bytes_of(updates) < kGrainBytes) {
+    for (int64_t i = 0; i < slices.count; ++i) apply(i, slices.row(coordinates, i) * width, 0, width);
+    return;
+  }
+  // Each thread owns a stretch of the result, so duplicates neither race nor change their order.
+  std::vector<int64_t> starts(slices.count);
+  for (int64_t i = 0; i < slices.count; ++i) starts[i] = slices.row(coordinates, i) * width;
+  parallel_for(0, out.numel() * scale, grain_for(sizeof(T)), [&](int64_t first, int64_t last) {
+    for (int64_t i = 0; i < slices.count; ++i) {
+      apply(i, starts[i], std::max<int64_t>(first - starts[i], 0), std::min(last - starts[i], width));
+    }
+  });
+}
+
+enum Rule : int64_t { kReplace, kAdd, kSubtract, kMaximum, kMinimum };
+
+// `Sum` is the type in which sums wrap.
+template <class T, class Sum, class Update>
+void update_numbers(int64_t rule, const Update& update) {
+  switch (rule) {
+    case kAdd: return update(Sum{}, std::plus<Sum>());
+    case kSubtract: return update(Sum{}, std::minus<Sum>());
+    case kMaximum: return update(T{}, [](T a, T b) { return (b > a) | (b != b) ? b : a; });
+    case kMinimum: return update(T{}, [](T a, T b) { return (b < a) | (b != b) ? b : a; });
+    default: fail("scatter_into: there is no rule ", rule);
+  }
+}
+
+Tensor updated(const char* op, Tensor out, const Tensor& indices, const Tensor& updates, int64_t rule) {
+  check_readable(op, "updates", updates, out);
+  check_dtype(op, "updates", updates, out.scalar_type());
+  const Slices slices(op, out.sizes(), indices, 2);
+  check_shape(op, "updates", updates, slices.shape);
+  const Tensor dense = as_contiguous(updates);
+  with_indices(op, indices, out, [&](const auto* coordinates) {
+    const auto update = [&](auto type, const auto& combine) {
+      update_slices<decltype(type)>(slices, coordinates, dense, out, combine);
+    };
+    if (rule == kReplace) {
+      const auto second = [](auto, auto b) { return b; };
+      return out.element_size() % 4 ? update(uint8_t{}, second) : update(uint32_t{}, second);
+    }
+    switch (out.scalar_type()) {
+      case ScalarType::Float: return update_numbers<float, float>(rule, update);
+      case ScalarType::Double: return update_numbers<double, double>(rule, update);
+      case ScalarType::Int: return update_numbers<int32_t, uint32_t>(rule, update);
+      case ScalarType::Long: return update_numbers<int64_t, uint64_t>(rule, update);
+      default: fail(op, ": there is no arithmetic for ", out.scalar_type());
+    }
+  });
+  return out;
+}
+
+Tensor scatter_into(const Tensor& x, const Tensor& indices, const Tensor& updates, int64_t rule) {
+  check_readable("scatter_into", "x", x, x);
+  return updated("scatter_into", copy_of(x), indices, updates, rule);
+}
+
+Tensor scatter_nd(const Tensor& indices, const Tensor& updates, const std::vector<int64_t>& shape) {
+  // Refused before the result is filled, which may take long.
+  check_shape("scatter_nd", "updates", updates, Slices("scatter_nd", shape, indices, 2).shape);
+  return updated("scatter_nd", filled(shape, updates.scalar_type()), indices, updates, kAdd);
+}
+
+Tensor reverse_sequence(const Tensor& x, const Tensor& lengths, int64_t time, int64_t batch) {
+  const char* op = "reverse_sequence";
+  check_readable(op, "x", x, x);
+  const Sizes sizes = x.sizes();
+  TORCHTF_CHECK(time != batch && std::min(time, batch) >= 0 && std::max(time, batch) < x.dim(), op, ": axes ", time,
+                " and ", batch, " do not fit shape ", sizes);
+  check_shape(op, "lengths", lengths, sizes[batch]);
+  std::vector<int64_t> checked(sizes[batch]);
+  with_indices(op, lengths, x, [&](const auto* given) {
+    for (size_t i = 0; i < checked.size(); ++i) checked[i] = inside(op, given[i], sizes[time] + 1);
+  });
+  Tensor out = empty(sizes, x.scalar_type());
+  if (out.numel() == 0) return out;
+  // A row runs along the later of the two axes, and an item is all that lies below it.
+  const int64_t early = std::min(time, batch), late = std::max(time, batch), size = sizes[late];
+  const Split split = split_at(sizes, early + 1, late - early - 1);
+  const int64_t rows = split.outer * split.middle, period = sizes[early];
+  const Tensor dense = as_contiguous(x);
+  const char* in = input_data<char>(dense);
+  char* data = output_data<char>(out);
+  with_width(split.inner / size * x.element_size(), [&](auto width) {
+    parallel_for(0, rows, grain_for(size * width), [&, size](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        const char* __restrict from = in + row * size * width;
+        char* __restrict to = data + row * size * width;
+        const int64_t at = row / split.middle % period;
+        if (time == late) {
+          const int64_t length = checked[at];
+          for (int64_t i = 0; i < length; ++i) std::memcpy(to + i * width, from + (length - 1 - i) * width, width);
+          std::memcpy(to + length * width, from + length * width, (size - length) * width);
+          continue;
+        }
+        for (int64_t i = 0; i < size; ++i) {
+          const int64_t shift = at < checked[i] ? checked[i] - 1 - 2 * at : 0;
+          std::memcpy(to + i * width, from + (shift * split.middle * size + i) * width, width);
+        }
+      }
+    });
+  });
+  return out;
+}
+
+// The shape of what `data` holds for each of the indices.
+Sizes row_shape(const char* op, const Tensor& data, const Tensor& indices) {
+  const Sizes sizes = data.sizes();
+  const size_t rank = indices.dim();
+  TORCHTF_CHECK(rank <= sizes.size(), op, ": indices of shape ", indices.sizes(), " do not fit shape ", sizes);
+  check_shape(op, "indices", indices, Sizes(sizes.data(), rank));
+  return Sizes(sizes.data() + rank, sizes.size() - rank);
+}
+
+std::vector<Tensor> dynamic_partition(const Tensor& x, const Tensor& labels, int64_t count) {
+  const char* op = "dynamic_partition";
+  check_readable(op, "x", x, x);
+  TORCHTF_CHECK(count > 0 && count <= 1 << 24, op, ": there cannot be ", count, " partitions");
+  const Sizes row = row_shape(op, x, labels);
+  const int64_t rows = labels.numel();
+  const Tensor dense = as_contiguous(x);
+  const char* in = input_data<char>(dense);
+  std::vector<Tensor> parts;
+  with_indices(op, labels, x, [&](const auto* label) {
+    std::vector<int64_t> sizes(count);
+    for (int64_t i = 0; i < rows; ++i) ++sizes[inside(op, label[i], count)];
+    std::vector<char*> ends;
+    for (const int64_t size : sizes) {
+      parts.push_back(empty(replace_axes(row, 0, 0, size), x.scalar_type()));
+      ends.push_back(output_data<char>(parts.back()));
+    }
+    if (x.numel() == 0) return;
+    with_width(bytes_of(x) / rows, [&](auto width) {
+      // Threads share out the partitions, which pays only if skipping a row is cheap beside copying it.
+      const bool shared = width >= 128 && rows * width > kGrainBytes;
+      parallel_for(0, count, shared ? 1 : count, [&](int64_t first, int64_t last) {
+        for (int64_t i = 0; i < rows; ++i) {
+          const int64_t part = label[i];
+          if (part < first || part >= last) continue;
+          std::memcpy(ends[part], in + i * width, width);
+          ends[part] += width;
+        }
+      });
+    });
+  });
+  return parts;
+}
+
+// `operands` is all of the data, and then all of the indices.
+Tensor dynamic_stitch(const std::vector<Tensor>& operands) {
+  const char* op = "dynamic_stitch";
+  const size_t count = operands.size() / 2;
+  TORCHTF_CHECK(count > 0 && operands.size() % 2 == 0, op, ": data and indices must come in pairs");
+  const Tensor& lead = operands[0];
+  const Sizes row = row_shape(op, lead, operands[count]);
+  int64_t rows = 0;
+  for (size_t m = 0; m < count; ++m) {
+    const Tensor &data = operands[m], &indices = operands[count + m];
+    check_readable(op, "data", data, lead);
+    check_dtype(op, "data", data, lead.scalar_type());
+    TORCHTF_CHECK(row_shape(op, data, indices).equals(row), op, ": all rows must have shape ", row);
+    with_indices(op, indices, lead, [&](const auto* index) {
+      for (int64_t i = 0, n = indices.numel(); i < n; ++i) rows = std::max(rows, inside(op, index[i], INT64_MAX) + 1);
+    });
+  }
+  Tensor out = empty(replace_axes(row, 0, 0, rows), lead.scalar_type());
+  if (out.numel() == 0) return out;
+  const int64_t row_bytes = bytes_of(out) / rows;
+  std::vector<Tensor> dense;
+  std::vector<const char*> sources(rows);
+  for (size_t m = 0; m < count; ++m) {
+    const char* in = input_data<char>(dense.emplace_back(as_contiguous(operands[m])));
+    const Tensor& indices = operands[count + m];
+    with_indices(op, indices, lead, [&](const auto* index) {
+      for (int64_t i = 0, n = indices.numel(); i < n; ++i) sources[inside(op, index[i], rows)] = in + i * row_bytes;
+    });
+  }
+  char* data = output_data<char>(out);
+  with_width(row_bytes, [&](auto width) {
+    parallel_for(0, rows, grain_for(width), [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        sources[i] ? std::memcpy(data + i * width, sources[i], width) : std::memset(data + i * width, 0, width);
+      }
+    });
+  });
+  return out;
+}
+
+}  // namespace
+
+TORCHTF_KERNELS(CPU, m) {
+  m.impl("invert_permutation", TORCH_BOX(&invert_permutation));
+  m.impl("gather_nd", TORCH_BOX(&gather_nd));
+  m.impl("scatter_into", TORCH_BOX(&scatter_into));
+  m.impl("scatter_nd", TORCH_BOX(&scatter_nd));
+  m.impl("reverse_sequence", TORCH_BOX(&reverse_sequence));
+  m.impl("dynamic_partition", TORCH_BOX(&dynamic_partition));
+  m.impl("dynamic_stitch", TORCH_BOX(&dynamic_stitch));
+}
+
+}  // namespace torchtf::array
