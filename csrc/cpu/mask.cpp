@@ -32,6 +32,37 @@ struct Chunks {
   int64_t count() const { return before.size() - 1; }
   int64_t kept() const { return before.back(); }
 
+  // Whether `outer` rows share the mask often enough for a list of its kept positions to pay.
+  bool repeats(int64_t outer) const { return outer >= 16 && length <= 1 << 16; }
+
+  // Calls body(offset among all items, offset among kept items) for each kept item of a mask that repeats.
+  template <class Body>
+  void each_kept(int64_t outer, int64_t item_bytes, const Body& body) const {
+    constexpr int64_t kRowBlock = 64;
+    std::vector<int32_t> positions;
+    for (int32_t i = 0; i < length; ++i) {
+      if (mask[i]) positions.push_back(i);
+    }
+    positions.resize(kept());
+    parallel_for(0, outer, grain_for(length * item_bytes), [&](int64_t first, int64_t last) {
+      const Body local = body;  // The stores cannot alias a local, so it stays in registers.
+      const int32_t* const at = positions.data();
+      const int64_t all = length, n = kept();
+      // Rows too short for a loop of their own go a block at a time, column by column.
+      for (; n <= 4 && first + kRowBlock <= last; first += kRowBlock) {
+        for (int64_t k = 0; k < n; ++k) {
+          const int64_t column = at[k];
+#pragma GCC unroll 4
+          for (int64_t row = first; row < first + kRowBlock; ++row) local(row * all + column, row * n + k);
+        }
+      }
+      for (int64_t row = first; row < last; ++row) {
+#pragma GCC unroll 4
+        for (int64_t k = 0; k < n; ++k) local(row * all + at[k], row * n + k);
+      }
+    });
+  }
+
   // Calls body(flags, items, kept items, offset among all items, offset among kept items) for each chunk.
   template <class Body>
   void each(int64_t outer, int64_t item_bytes, const Body& body) const {
@@ -60,6 +91,11 @@ Tensor boolean_mask(const Tensor& data, const Tensor& mask, int64_t axis) {
   const char* source = input_data<char>(dense);
   char* target = output_data<char>(out);
   with_width(item_bytes, [&](auto width) {
+    if (chunks.repeats(split.outer)) {
+      return chunks.each_kept(split.outer, width, [=](int64_t all, int64_t packed) {
+        std::memcpy(target + packed * width, source + all * width, width);
+      });
+    }
     chunks.each(split.outer, width, [=](const uint8_t* flags, int64_t n, int64_t kept, int64_t all, int64_t packed) {
       const char* from = source + all * width;
       char* to = target + packed * width;

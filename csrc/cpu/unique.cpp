@@ -1,85 +1,165 @@
 // unique: numbers the values in the order in which they first appear.
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "abi.h"
+#include "cpu/parallel.h"
 
 namespace torchtf::array {
 namespace {
 
-// Ids count from 1, so that zeroed memory is an empty table. A tensor's memory comes on huge pages.
-template <class Slot>
-struct Slots {
+// Uninitialised scratch space. A tensor's memory comes on huge pages.
+template <class T>
+struct Buffer {
   Tensor memory;
-  Slot* data;
+  T* data;
 
-  explicit Slots(int64_t count) : memory(empty(count * int64_t{sizeof(Slot)}, ScalarType::Byte)), data(output_data<Slot>(memory)) {
-    std::memset(data, 0, count * sizeof(Slot));
-  }
+  explicit Buffer(int64_t count)
+      : memory(empty(count * int64_t{sizeof(T)}, ScalarType::Byte)), data(output_data<T>(memory)) {}
 };
 
-// Open addressing, at most a quarter full while it fits the cache and half full after that.
+// What the bits of an element mean. `infinity` has the bits of a float type's infinity, or is 0 for integers.
+template <class Key>
+struct Bits {
+  static constexpr Key kMagnitude = Key(~Key{0}) >> 1;
+  Key infinity;
+
+  bool is_nan(Key key) const { return infinity && (key & kMagnitude) > infinity; }
+  Key without_negative_zero(Key key) const { return infinity && !(key & kMagnitude) ? 0 : key; }
+};
+
+inline uint64_t scramble(uint64_t key) { return key * 0x9e3779b97f4a7c15; }
+
+// Open addressing. It stays mostly empty, since each collision costs a mispredicted branch.
 template <class Key>
 class HashTable {
 #pragma pack(push, 4)
   struct Slot {
-    Key key;
-    int32_t id;
+    Key key = 0;
+    int32_t value = -1;
   };
 #pragma pack(pop)
   int bits_ = 8;
-  Slots<Slot> slots_{int64_t{1} << bits_};
+  int64_t count_ = 0;
+  std::vector<Slot> slots_{size_t{1} << bits_};
 
-  uint64_t home(uint64_t key) const {
-    key *= 0x9e3779b97f4a7c15;
-    return (key ^ (key >> 32)) * 0xd6e8feb86659fd93 >> (64 - bits_);
+  Slot& slot_of(Key key) {
+    const uint64_t mixed = scramble(key);
+    uint64_t at = (mixed ^ (mixed >> 32)) * 0xd6e8feb86659fd93 >> (64 - bits_);
+    while (slots_[at].value >= 0 && slots_[at].key != key) at = (at + 1) & ((uint64_t{1} << bits_) - 1);
+    return slots_[at];
+  }
+
+  __attribute__((noinline)) void grow() {
+    bits_ += bits_ < 14 ? 2 : 1;
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(size_t{1} << bits_));
+    for (const Slot& slot : old) {
+      if (slot.value >= 0) slot_of(slot.key) = slot;
+    }
   }
 
  public:
-  void prefetch(Key key) const { __builtin_prefetch(slots_.data + home(key)); }
-
-  int32_t& operator[](Key key) {
-    uint64_t at = home(key);
-    while (slots_.data[at].id != 0 && slots_.data[at].key != key) at = (at + 1) & ((uint64_t{1} << bits_) - 1);
-    slots_.data[at].key = key;
-    return slots_.data[at].id;
+  // The value that `key` came with the first time, which may be now.
+  __attribute__((always_inline)) int32_t first_value(Key key, int32_t value) {
+    Slot& slot = slot_of(key);
+    if (slot.value >= 0) return slot.value;
+    slot = {key, value};
+    if (++count_ * 4 > int64_t{1} << bits_) grow();
+    return value;
   }
 
-  // `count` keys have turned up in the first `seen` of `total` elements.
-  void grow_for(int64_t count, int64_t seen, int64_t total) {
-    const int64_t capacity = int64_t{1} << bits_;
-    if (count * (bits_ < 17 ? 4 : 2) <= capacity) return;
-    const Slots<Slot> old = slots_;
-    // Moving a large table is dear, so it grows at once to what the rate so far calls for.
-    const int64_t expected = bits_ < 16 ? 0 : count * total / seen;
-    for (bits_ += bits_ < 16 ? 2 : 1; (int64_t{1} << bits_) < 2 * expected;) ++bits_;
-    slots_ = Slots<Slot>(int64_t{1} << bits_);
-    for (int64_t at = 0; at < capacity; ++at) {
-      if (old.data[at].id != 0) (*this)[old.data[at].key] = old.data[at].id;
-    }
+  void clear() {
+    std::memset(static_cast<void*>(slots_.data()), 0xff, slots_.size() * sizeof(Slot));
+    count_ = 0;
   }
 };
 
-// Writes each element's number to `ids` and each number's first position to `first`. Returns the count.
-// `infinity` has the bits of the float type's infinity, or is 0 for integers.
+// The elements dealt by hash into parts whose tables fit the cache, and that threads can take separately.
+// A part keeps its elements in order, since each thread deals one stretch into places of its own.
 template <class Key>
-int32_t number_by_hash(const Key* x, int32_t n, Key infinity, int32_t* ids, int32_t* first) {
-  constexpr Key kMagnitude = Key(~Key{0}) >> 1;
-  constexpr int32_t kAhead = 24;
+class Parts {
+  const Key* x_;
+  int64_t n_, stretches_ = num_threads();
+  Bits<Key> bits_;
+  int log_count_ = std::clamp<int>(std::bit_width(uint64_t(n_) >> 12), 1, 10);
+  std::vector<int32_t> starts_;  // Of each stretch's places, part by part.
+
+  // Calls body(position, key, place), and returns where the places of each part and stretch then end.
+  template <class Body>
+  std::vector<int32_t> deal(const Body& body) const {
+    std::vector<int32_t> ends(starts_.size());
+    parallel_for(0, stretches_, 1, [&](int64_t stretch, int64_t last) {
+      const Key* const x = x_;
+      const Bits<Key> bits = bits_;
+      const int shift = 64 - log_count_;
+      std::vector<int32_t> next(count());
+      for (; stretch < last; ++stretch) {
+        for (int64_t part = 0; part < count(); ++part) next[part] = starts_[part * stretches_ + stretch];
+        for (int64_t i = n_ * stretch / stretches_, end = n_ * (stretch + 1) / stretches_; i < end; ++i) {
+          const Key key = bits.without_negative_zero(x[i]);
+          body(i, key, next[scramble(key) >> shift]++);
+        }
+        for (int64_t part = 0; part < count(); ++part) ends[part * stretches_ + stretch] = next[part];
+      }
+    });
+    return ends;
+  }
+
+  int64_t count() const { return int64_t{1} << log_count_; }
+
+ public:
+  Parts(const Key* x, int32_t n, Bits<Key> bits) : x_(x), n_(n), bits_(bits), starts_(count() * stretches_ + 1) {
+    const std::vector<int32_t> sizes = deal([](int64_t, Key, int32_t) {});
+    std::exclusive_scan(sizes.begin(), sizes.end(), starts_.begin(), 0);
+  }
+
+  // Writes for each element the position of the first that equals it. `positions` is scratch space.
+  void find_leaders(int32_t* leaders, int32_t* positions) const {
+    const Buffer<Key> buffer(n_);
+    Key* const keys = buffer.data;
+    deal([=](int64_t i, Key key, int32_t place) { keys[place] = key, positions[place] = i; });
+    parallel_for(0, count(), 1, [&](int64_t part, int64_t last) {
+      const Bits<Key> bits = bits_;
+      for (HashTable<Key> table; part < last; ++part, table.clear()) {
+        for (int32_t at = starts_[part * stretches_], end = starts_[(part + 1) * stretches_]; at < end; ++at) {
+          if (!bits.is_nan(keys[at])) positions[at] = table.first_value(keys[at], positions[at]);
+        }
+      }
+    });
+    deal([=](int64_t i, Key, int32_t place) { leaders[i] = positions[place]; });
+  }
+};
+
+// Each `number` function writes each element's number to `ids` and each number's first position to
+// `first`, and returns the count.
+template <class Key>
+int32_t number_by_parts(const Key* x, int32_t n, Bits<Key> bits, int32_t* ids, int32_t* first) {
+  Parts<Key>(x, n, bits).find_leaders(ids, first);
+  int32_t count = 0;
+  for (int32_t i = 0; i < n; ++i) {
+    const int32_t leader = ids[i];
+    first[count] = i;
+    ids[i] = count;
+    ids[i] = ids[leader];
+    count += leader == i;
+  }
+  return count;
+}
+
+template <class Key>
+int32_t number_by_hash(const Key* x, int32_t n, Bits<Key> bits, int32_t* ids, int32_t* first) {
+  // With more values than this, one table would leave the cache.
+  constexpr int32_t kMostValues = 1 << 14;
   HashTable<Key> table;
   int32_t count = 0;
   for (int32_t i = 0; i < n; ++i) {
-    if (count > 4096 && i < n - kAhead) table.prefetch(x[i + kAhead]);
-    const Key magnitude = x[i] & kMagnitude;
-    int32_t unlisted = 0;  // NaN equals nothing, and -0 equals 0.
-    int32_t& id = infinity && magnitude > infinity ? unlisted : table[infinity && !magnitude ? 0 : x[i]];
-    if (id != 0) {
-      ids[i] = id - 1;
-    } else {
-      first[count] = i;
-      ids[i] = count;
-      table.grow_for(id = ++count, i + 1, n);
-    }
+    ids[i] = bits.is_nan(x[i]) ? count : table.first_value(bits.without_negative_zero(x[i]), count);
+    if (ids[i] != count) continue;
+    first[count++] = i;
+    if (count == kMostValues) return number_by_parts(x, n, bits, ids, first);
   }
   return count;
 }
@@ -87,7 +167,8 @@ int32_t number_by_hash(const Key* x, int32_t n, Key infinity, int32_t* ids, int3
 // Integers within a narrow range index a table directly, with no branch on the data.
 template <class Key>
 int32_t number_by_range(const Key* x, int32_t n, Key low, int64_t span, int32_t* ids, int32_t* first) {
-  const Slots<int32_t> table(span);
+  const Buffer<int32_t> table(span);
+  std::fill_n(table.data, span, 0);
   int32_t count = 0;
   for (int32_t i = 0; i < n; ++i) {
     int32_t& slot = table.data[Key(x[i] - low)];
@@ -106,12 +187,17 @@ int32_t number(const void* data, int32_t n, uint64_t infinity, int32_t* ids, int
   const Key* x = static_cast<const Key*>(data);
   if (infinity == 0 && n > 0) {
     using Signed = std::make_signed_t<Key>;
+    const uint64_t widest = 4 * uint64_t(n) + 256;
     Signed low = x[0], high = x[0];
-    for (int32_t i = 0; i < n; ++i) low = std::min<Signed>(low, x[i]), high = std::max<Signed>(high, x[i]);
-    const uint64_t gap = Key(Key(high) - Key(low));
-    if (gap < 4 * uint64_t(n) + 256) return number_by_range<Key>(x, n, low, gap + 1, ids, first);
+    uint64_t gap = 0;
+    for (int64_t i = 0; i < n && gap < widest; gap = Key(Key(high) - Key(low))) {
+      for (const int64_t end = std::min<int64_t>(n, i + 4096); i < end; ++i) {
+        low = std::min<Signed>(low, x[i]), high = std::max<Signed>(high, x[i]);
+      }
+    }
+    if (gap < widest) return number_by_range<Key>(x, n, low, gap + 1, ids, first);
   }
-  return number_by_hash<Key>(x, n, infinity, ids, first);
+  return number_by_hash<Key>(x, n, {Key(infinity)}, ids, first);
 }
 
 uint64_t infinity_of(ScalarType dtype) {
@@ -136,12 +222,12 @@ std::tuple<Tensor, Tensor> unique(const Tensor& x) {
                 x.sizes());
   const uint64_t infinity = infinity_of(x.scalar_type());
   const Tensor dense = as_contiguous(x), ids = empty(x.sizes(), ScalarType::Int);
-  const std::unique_ptr<int32_t[]> positions(new int32_t[x.numel()]);
+  const Buffer<int32_t> positions(x.numel());
   const size_t bytes = x.element_size();
   const auto run = bytes == 1 ? number<uint8_t> : bytes == 2 ? number<uint16_t> : bytes == 4 ? number<uint32_t> : number<uint64_t>;
-  const int64_t count = run(dense.const_data_ptr(), x.numel(), infinity, output_data<int32_t>(ids), positions.get());
+  const int64_t count = run(dense.const_data_ptr(), x.numel(), infinity, output_data<int32_t>(ids), positions.data);
   const Tensor first = empty(count, ScalarType::Int);
-  std::copy_n(positions.get(), count, output_data<int32_t>(first));
+  std::copy_n(positions.data, count, output_data<int32_t>(first));
   return {first, ids};
 }
 
