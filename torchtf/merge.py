@@ -1,16 +1,19 @@
 """ND4J's merges: elementwise reductions over a list of tensors, with no stacked temporary."""
 
+import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core import dtypes
 from torchtf._core.convert import TensorLike, to_tensor_list
 from torchtf._core.dtypes import DTypeLike, as_dtype_of, as_signed, dtype_name, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
+from torchtf._core.tracing import same_shape
 from torchtf._native import define
 from torchtf.ops.math.unsigned import from_ordered, to_ordered
 
@@ -128,18 +131,19 @@ _mergemaxindex = define(
 
 
 def _operands(op: str, inputs: Sequence[TensorLike], allowed: Collection[torch.dtype]) -> list[Tensor]:
-    if isinstance(inputs, Tensor) or not hasattr(inputs, "__iter__"):
+    if type(inputs) is not list and (isinstance(inputs, Tensor) or not hasattr(inputs, "__iter__")):
         raise TypeError(f"{op}: inputs must be a list of tensors, not a {type(inputs).__name__}")
     tensors = to_tensor_list(op, "inputs", inputs)
     if not tensors:
         raise InvalidArgumentError(f"{op}: inputs must hold at least one tensor, but is empty")
     require_dtype(op, "inputs", tensors[0].dtype, allowed)
     shape = tensors[0].shape
-    for i, tensor in enumerate(tensors):
-        if tensor.shape != shape:
+    agree = same_shape if is_compiling() else operator.eq
+    for i in range(1, len(tensors)):
+        if not agree(tensors[i].shape, shape):
             raise InvalidArgumentError(
                 f"{op}: inputs must share one shape, but inputs[0] has {tuple(shape)} "
-                f"and inputs[{i}] has {tuple(tensor.shape)}"
+                f"and inputs[{i}] has {tuple(tensors[i].shape)}"
             )
     return tensors
 

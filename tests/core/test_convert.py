@@ -1,14 +1,127 @@
-"""The converter's rules that TensorFlow cannot be asked about: devices, autocast, limits and memory."""
+"""The converter: rare spellings beside TensorFlow, and its rules for devices, autocast, limits and memory."""
+
+import array
+import collections
+import enum
 
 import numpy as np
 import pytest
+import tensorflow
 import torch
 
 import torchtf as tf
 from torchtf._core.convert import to_tensor_list, to_tensors
 from torchtf._core.shapes import to_axes, to_int, to_shape
+from torchtf._core.tracing import readable
 
 Invalid = tf.errors.InvalidArgumentError
+
+
+class Colour(enum.IntEnum):
+    RED = 1
+
+
+class Column:
+    def __array__(self, dtype=None, copy=None):
+        return np.array([1.5, 2.0])
+
+
+SPELLINGS = [
+    Colour.RED,
+    [Colour.RED, 2.5],
+    collections.deque([1, 2]),
+    [collections.deque([1.5, 2])] * 2,
+    array.array("f", [1, 2]),
+    Column(),
+    3.4028235e38,
+    [np.uint64(2**60 + 1), -1],
+    [1, np.float64(0.1)],
+    [np.float64(0.1), 1],
+    [np.float16(1), 0.1],
+    [[1, 2], np.ones(2)],
+    [np.arange(2)] * 3,
+    [0.1, float("inf")] * 50,
+    [300, True] * 50,
+    [2**40] * 99,
+    [True] * 99,
+    [1j] * 99,
+    [np.float32(0.1)] * 99,
+    [np.int64(3)] * 99,
+    np.arange(5000.0),
+    tensorflow.constant([1.5]),
+]
+
+
+@pytest.mark.parametrize("value", SPELLINGS, ids=range(len(SPELLINGS)))
+def test_rare_spellings(value):
+    np.testing.assert_array_equal(tf.constant(value).numpy(), tensorflow.constant(value).numpy(), strict=True)
+
+
+@pytest.mark.parametrize("count", [1, 99])
+def test_short_and_long_lists_follow_the_same_rules(count):
+    assert tf.constant([300, -1] * count, tf.uint8).tolist() == [44, 255] * count
+    assert tf.constant([2**63] * count, tf.uint64).tolist() == [2**63] * count
+    for value in (1e39, 2**63):
+        with pytest.raises(ValueError, match="constant: value holds"):
+            tf.constant([value] * count)
+    with pytest.raises(TypeError, match="must convert to int32"):
+        tf.constant([1.0] * count, tf.int32)
+
+
+def test_lists_of_things_like_arrays_keep_their_shape():
+    assert tf.constant([Column(), Column()]).tolist() == [[1.5, 2]] * 2
+    assert tf.constant([tf.TensorShape([1, 2]), [3, 4]]).tolist() == [[1, 2], [3, 4]]
+
+
+class Weight(Column):
+    """As Keras has them: no tensor, and a numpy array on request."""
+
+    def __init__(self):
+        self.value = torch.nn.Parameter(torch.ones(2))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        tf.constant,
+        tf.identity,
+        lambda w: tf.add(torch.ones(2), w),
+        lambda w: tf.add(1, w),
+        lambda w: tf.convert_to_tensor([w, [1, 2]]),
+        lambda w: tf.convert_to_tensor([[1, 2], w]),
+        lambda w: tf.mergeadd([w, torch.ones(2)]),
+    ],
+)
+def test_a_keras_weight_keeps_its_gradient(use):
+    weight = Weight()
+    result = use(weight)
+    result.sum().backward()
+    assert weight.value.grad.tolist() == [1, 1]
+    assert result.data_ptr() != weight.value.data_ptr()
+
+
+def test_float_tensors_in_a_list_of_sizes_are_cast():
+    assert tf.zeros([1, torch.tensor(2.5), torch.tensor(3)]).shape == (1, 2, 3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_values_are_not_readable_while_a_trace_records():
+    traced = torch.jit.trace(lambda x: x + int(readable(x)), torch.zeros(1), check_trace=False)
+    assert traced(torch.zeros(1)) == 0
+
+
+def test_an_array_of_objects_converts_to_a_given_dtype():
+    assert tf.constant(np.array([True, 2.5], object), tf.float32).tolist() == [1, 2.5]
+    with pytest.raises(ValueError, match="constant: value must hold bools or numbers"):
+        tf.constant(np.array(["a"], object), tf.float32)
+
+
+def test_whole_numpy_floats_are_sizes():
+    assert tf.zeros(np.ceil([1.5, 1])).shape == (2, 1)
+    assert tf.pad([1], np.ones((1, 2))).tolist() == [0, 1, 0]
+    for value in (np.array([1.5]), np.array([np.nan]), np.array([np.inf]), torch.ones(1)):
+        with pytest.raises(TypeError, match="zeros: shape must hold integers"):
+            tf.zeros(value)
 
 
 def test_literals_take_the_tensors_dtype_without_passing_through_float32():
@@ -18,7 +131,9 @@ def test_literals_take_the_tensors_dtype_without_passing_through_float32():
     assert to_tensors("op", a=[2**53 + 1], b=x.long())[0].tolist() == [2**53 + 1]
 
 
-@pytest.mark.parametrize("value", [1.0, [1, 2.0], np.array([1.5]), np.array([np.nan]), np.array([2**40])])
+@pytest.mark.parametrize(
+    "value", [1.0, [1, 2.0], np.array([1.5]), np.array([np.nan]), np.array([2**40]), Column()]
+)
 def test_nothing_is_truncated_beside_an_int_tensor(value):
     with pytest.raises(TypeError, match=r"op: b .*int32"):
         to_tensors("op", a=torch.zeros(1, dtype=torch.int32), b=value)
@@ -66,11 +181,12 @@ def test_torchs_default_dtype_changes_nothing():
     assert {x.dtype for x in results} == {torch.float32}
 
 
-def test_a_numpy_array_is_copied():
-    array = np.zeros(2, ">f4")
-    x = tf.convert_to_tensor(array)
-    array[0] = 1
-    assert x.tolist() == [0, 0]
+@pytest.mark.parametrize("dtype", [None, tf.float32])
+@pytest.mark.parametrize("source", [np.zeros(2, ">f4"), np.zeros(2, "f4"), np.zeros(5000, "f4")])
+def test_a_numpy_array_is_copied(source, dtype):
+    for value in (source, [source]):
+        tf.convert_to_tensor(value, dtype).add_(1)
+    assert not source.any()
 
 
 def nested(depth, width=1):
@@ -107,9 +223,20 @@ def test_shape_and_axis_errors_name_the_argument():
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_every_spelling_compiles(dynamic):
     def function(x, array):
-        values = [x, 2, [1, 2.5], array, [x[0], 1], [x.shape[0], 1]]
+        values = [x, 2, [1, 2.5], array, [x[0], 1], [x.shape[0], 1], Colour.RED, [array[1], 1]]
         return sum(to_tensor_list("op", "values", values))
 
     x, array = torch.ones(2), np.array([1.0, 2.0])
     compiled = torch.compile(function, fullgraph=True, dynamic=dynamic, backend="aot_eager")
-    assert compiled(x, array).tolist() == function(x, array).tolist() == [8, 9.5]
+    assert compiled(x, array).tolist() == function(x, array).tolist() == [11, 11.5]
+
+
+def test_sizes_that_tracing_cannot_see_compile():
+    def function(x):
+        mean = tf.mergeavg([tf.boolean_mask(x, x > 0), tf.boolean_mask(x, x != 0)])
+        return mean, tf.constant(1e39, tf.float32, tf.shape(x)), tf.constant(1j)
+
+    compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+    assert [x.tolist() for x in compiled(torch.tensor([1.0, 0.0]))] == [[1], [torch.inf] * 2, 1j]
+    with pytest.raises(RuntimeError):
+        compiled(torch.tensor([1.0, -1.0]))

@@ -42,10 +42,9 @@ def test_bad_inputs(name, make, message):
         [],
         [torch.ones(2), None],
         [torch.ones(2), torch.ones(2, device="meta")],
-        [torch.ones(2), torch.ones(2).to_sparse()],
         [torch.ones(1).expand(1 << 62)],
     ],
-    ids=["empty", "none", "meta", "sparse", "too large"],
+    ids=["empty", "none", "meta", "too large"],
 )
 def test_inputs_with_no_memory_to_read_or_to_fill(name, inputs):
     with pytest.raises((RuntimeError, ValueError)):

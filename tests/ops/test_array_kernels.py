@@ -20,7 +20,7 @@ def values(shape, dtype, seed=0):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("density", [0, 0.01, 0.5, 1])
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((300_001,), 0), ((3, 40_001, 3), 1), ((5001, 37), 0), ((9001, 7), 1)]
+    ("shape", "axis"), [((300_001,), 0), ((3, 40_001, 3), 1), ((5001, 37), 0), ((9001, 7), 1), ((99, 301), 1)]
 )
 def test_boolean_mask(dtype, density, shape, axis):
     array, mask = values(shape, dtype), np.random.default_rng(1).random(shape[axis]) < density
@@ -69,6 +69,29 @@ def test_unique(dtype, spread):
     assert np.array_equal(y, array[np.sort(first)])
     assert np.array_equal(y.numpy()[idx], array)
     assert np.array_equal(count, counts[np.argsort(first)])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_unique_of_many_floats_keeps_each_nan_and_joins_the_zeros(threads):
+    x = torch.cat([torch.arange(1.0, 20_001), torch.tensor([-0.0, torch.nan, 0.0, 7.0, torch.nan])])
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        y, idx = tf.unique(x)
+    finally:
+        torch.set_num_threads(before)
+    assert idx.tolist() == [*range(20_000), 20_000, 20_001, 20_000, 6, 20_002]
+    assert y[20_000].signbit()
+
+
+def test_large_zeros_like_keeps_the_layout_as_a_small_one_does():
+    x = torch.empty(2**12, 2**11).T
+    assert tf.zeros_like(x).stride() == x.stride()
+
+
+def test_sparse_tensors_take_the_pytorch_route():
+    x = torch.eye(3)
+    assert torch.equal(tf.mergeavg([x.to_sparse(), (3 * x).to_sparse()]).to_dense(), 2 * x)
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])

@@ -47,6 +47,30 @@ Difference(
     "Bools mix with numbers in any order. TensorFlow takes `[2, True]` only.",
 )
 Difference(
+    "tf.constant([np.True_, np.False_], tf.int32)",
+    "TypeError",
+    "[1, 0]",
+    "In a list, numpy's bools convert to numbers as Python's do, and real numbers mix with complex ones.",
+)
+Difference(
+    "tf.zeros(np.array([2.5]))",
+    "[0.0, 0.0]",
+    "ArgumentTypeError",
+    "A size or an axis is never truncated. Whole numpy floats are accepted.",
+)
+Difference(
+    "tf.tile([[7]], [tf.constant(1.0), tf.constant(2)])",
+    "InvalidArgumentError",
+    "[[7, 7]]",
+    "A float tensor in a list of sizes is always cast. TensorFlow does so in `zeros`, and often elsewhere.",
+)
+Difference(
+    "tf.zeros([2**50])",
+    "ResourceExhaustedError",
+    "RuntimeError",
+    "Running out of memory raises what torch raises.",
+)
+Difference(
     "tf.constant([tf.constant(1), 2])",
     "ValueError",
     "[1, 2]",

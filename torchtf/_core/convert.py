@@ -15,6 +15,7 @@ from torchtf._core import literals
 from torchtf._core.devices import DeviceLike, common_device, move
 from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf._core.errors import InvalidArgumentError
+from torchtf._core.nesting import NUMBERS, NUMPY, SEQUENCES, flatten, is_sequence, unwrap
 
 TensorLike: TypeAlias = Tensor | np.ndarray | np.generic | Sequence[Any] | complex
 
@@ -42,23 +43,28 @@ def to_tensor(
                 f"{op}: {arg} must have dtype {dtype_name(dtype)}, not {dtype_name(value.dtype)}; use tf.cast"
             )
         return value
-    if type(value) in literals.NUMBERS:
+    if type(value) in NUMBERS:
         return literals.from_number(op, arg, value, dtype, device)
-    if isinstance(value, literals.SEQUENCES):
+    if isinstance(value, SEQUENCES):
         return _from_list(op, arg, value, dtype, device)
-    if isinstance(value, literals.NUMPY):
+    if isinstance(value, NUMPY):
+        return literals.from_numpy(op, arg, value, dtype, device)
+    if isinstance(held := unwrap(value), Tensor):
+        return to_tensor(op, arg, held, dtype)
+    # In this order, since TensorFlow's own tensors have both, and `__tf_tensor__` returns them unchanged.
+    if hasattr(value, "__array__"):
         return literals.from_numpy(op, arg, value, dtype, device)
     if hasattr(value, "__tf_tensor__"):
         return to_tensor(op, arg, value.__tf_tensor__(dtype), dtype, device)
-    if hasattr(value, "__array__"):
-        return literals.from_numpy(op, arg, value, dtype, device)
-    return literals.from_leaves(op, arg, [value], dtype, device)[0]
+    if is_sequence(value):
+        return _from_list(op, arg, value, dtype, device)
+    return literals.from_number(op, arg, literals.as_number(op, arg, value), dtype, device)
 
 
 def _from_list(op: str, arg: str, value: Any, dtype: torch.dtype | None, device: DeviceLike) -> Tensor:
-    leaves, shape = literals.flatten(op, arg, value)
-    if set(map(type, leaves)) <= literals.NUMBERS or not any(isinstance(leaf, Tensor) for leaf in leaves):
-        flat = literals.from_leaves(op, arg, leaves, dtype, device)
+    leaves, shape, types = flatten(op, arg, value)
+    if types <= NUMBERS or not _holds_tensors(leaves, types):
+        flat = literals.from_leaves(op, arg, leaves, types, dtype, device)
         return flat if len(shape) == 1 else flat.view(shape)
     if dtype is not None:
         leaves = [leaf.to(dtype) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
@@ -68,9 +74,17 @@ def _from_list(op: str, arg: str, value: Any, dtype: torch.dtype | None, device:
     return torch.cat([part.reshape(-1) for part in parts]).view(shape)
 
 
+def _holds_tensors(leaves: list[Any], types: set[type]) -> bool:
+    if is_dynamo_compiling():
+        return any(isinstance(leaf, Tensor) for leaf in leaves)
+    return any(issubclass(each, Tensor) for each in types)
+
+
 def to_tensors(op: str, /, **values: Any) -> list[Tensor]:
     """Convert operands to one dtype and device: the tensors' if there are any, else the first's."""
     operands = list(values.values())
+    if len(operands) == 2 and type(operands[1]) in NUMBERS and isinstance(x := operands[0], Tensor):
+        return [x, literals.from_number(op, list(values)[1], operands[1], x.dtype, x.device)]
     return operands if _agree(operands) else _unify(op, list(values), operands)
 
 
@@ -86,21 +100,24 @@ def _agree(values: list[Any]) -> bool:
     first = values[0]
     if not isinstance(first, Tensor):
         return False
-    dtype, device = first.dtype, first.device
+    dtype, on_cpu = first.dtype, first.is_cpu
     for value in values[1:]:
-        if not isinstance(value, Tensor) or value.dtype is not dtype or value.device != device:
+        if not isinstance(value, Tensor) or value.dtype is not dtype:
+            return False
+        if not (value.is_cpu if on_cpu else value.device == first.device):
             return False
     return True
 
 
 def _unify(op: str, args: list[str], values: list[Any]) -> list[Tensor]:
+    values = [value if type(value) is Tensor else unwrap(value) for value in values]
     device = common_device(values)
     dtype = _common_dtype(op, args, values, device)
     tensors = []
     for arg, value in zip(args, values, strict=True):
         if isinstance(value, Tensor):
             x = value if dtype is None or value.dtype is dtype else value.to(dtype)
-        elif isinstance(value, literals.NUMPY) and dtype in INTEGER:
+        elif dtype in INTEGER and _is_array(value):
             x = to_tensor(op, arg, _untruncated(op, arg, value, dtype), dtype, device)
         else:
             x = to_tensor(op, arg, value, dtype, device)
@@ -135,12 +152,23 @@ def _autocasting(device: torch.device | None) -> bool:
     return device is not None and device.type != "meta" and torch.is_autocast_enabled(device.type)
 
 
+def _is_array(value: Any) -> bool:
+    if isinstance(value, NUMPY):
+        return True
+    return type(value) not in NUMBERS and not isinstance(value, SEQUENCES) and hasattr(value, "__array__")
+
+
 def _untruncated(op: str, arg: str, value: Any, dtype: torch.dtype) -> Any:
     if is_dynamo_compiling():
         lossy = torch.as_tensor(value).dtype not in INTEGER | {torch.bool}
     else:
+        value, name = np.asarray(value), dtype_name(dtype)
+        if value.dtype.kind == "O":
+            value = np.array(value.tolist())
+        if value.dtype.kind not in "iufcV" or np.can_cast(value.dtype, name):
+            return value
         with np.errstate(invalid="ignore"):
-            lossy = value.dtype.kind in "iufc" and (value.real.astype(dtype_name(dtype)) != value).any()
+            lossy = bool((value.real.astype(name) != value).any())
     if lossy:
         raise TypeError(f"{op}: {arg} is a numpy array with values that {dtype_name(dtype)} cannot hold")
     return value

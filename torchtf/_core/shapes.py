@@ -11,6 +11,7 @@ from torch.compiler import is_compiling
 from torchtf._core.convert import to_tensor
 from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
+from torchtf._core.nesting import NUMPY
 from torchtf._core.tracing import known
 from torchtf._core.tracing import same_shape as same_shape
 
@@ -24,26 +25,38 @@ _INTS = (int, torch.SymInt)
 def _integers(op: str, arg: str, value: Any, max_rank: int) -> Tensor:
     x = to_tensor(op, arg, value, device="cpu")
     if x.dtype not in INTEGER and x.numel():
-        raise ArgumentTypeError(f"{op}: {arg} must hold integers, not {dtype_name(x.dtype)}")
+        # As in TensorFlow, whole numpy floats count: `np.ceil` and `np.zeros` give them.
+        if not (isinstance(value, NUMPY) and x.is_floating_point() and x.equal(x.long().to(x.dtype))):
+            raise ArgumentTypeError(f"{op}: {arg} must hold integers, not {dtype_name(x.dtype)}")
+        x = x.long()
     if x.dim() > max_rank:
-        expected = "a scalar or a vector" if max_rank else "a scalar"
+        expected = ("a scalar", "a scalar or a vector", "a matrix")[max_rank]
         raise InvalidArgumentError(f"{op}: {arg} must be {expected}, not of shape {tuple(x.shape)}")
     return x
 
 
 def to_int(op: str, arg: str, value: Any) -> int:
     """Return a size or an axis given as an int, a numpy integer or an integer tensor of rank 0."""
-    if isinstance(value, _INTS):
-        return value  # type: ignore[return-value]
+    if type(value) in _INTS:
+        return value
+    if not isinstance(value, Tensor) and isinstance(value, int if is_compiling() else (int, np.integer)):
+        return int(value)
     return _integers(op, arg, value, 0).item()  # type: ignore[return-value]
+
+
+def _item(op: str, arg: str, value: Any) -> int:
+    """As in TensorFlow, a float tensor inside a list is cast: `[tf.shape(x)[0] / 2, -1]` is a shape."""
+    if isinstance(value, Tensor):
+        return _integers(op, arg, value.long() if value.is_floating_point() else value, 0).item()  # type: ignore[return-value]
+    return to_int(op, arg, value)
 
 
 def to_ints(op: str, arg: str, value: Any) -> list[int]:
     """Return a vector of integers in any spelling. A scalar counts as a vector of one."""
     if isinstance(value, (list, tuple)):
-        return [item if type(item) is int else to_int(op, arg, item) for item in value]
+        return [item if type(item) is int else _item(op, arg, item) for item in value]
     if isinstance(value, _INTS):
-        return [value]  # type: ignore[list-item]
+        return [to_int(op, arg, value)]
     x = _integers(op, arg, value, 1)
     return x.tolist() if x.dim() else [x.item()]  # type: ignore[list-item]
 
@@ -100,7 +113,7 @@ def broadcast_shape(op: str, /, **shapes: Sequence[int]) -> list[int]:
 
 def to_pairs(op: str, arg: str, value: Any, count: int) -> list[list[int]]:
     """Return a `[count, 2]` matrix of integers, such as paddings, in any spelling."""
-    rows = value if isinstance(value, (list, tuple)) else to_tensor(op, arg, value, device="cpu").tolist()
+    rows = value if isinstance(value, (list, tuple)) else _integers(op, arg, value, 2).tolist()
     pairs = [to_ints(op, arg, row) for row in rows] if isinstance(rows, (list, tuple)) else None
     if pairs is None or len(pairs) != count or any(len(pair) != 2 for pair in pairs):
         raise InvalidArgumentError(f"{op}: {arg} must have shape ({count}, 2), but is {pairs or rows}")

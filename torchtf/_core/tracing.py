@@ -23,6 +23,7 @@ def readable(x: torch.Tensor) -> bool:
     return (
         x.is_cpu
         and not is_compiling()
+        and not torch._C._is_tracing()
         and not isinstance(x, torch._subclasses.FakeTensor)
         and not torch._C._are_functorch_transforms_active()
     )

@@ -32,6 +32,9 @@ def kernel_or(
     """
     name = _KERNELS.define(schema.replace("SymInt", "int"))
     _KERNELS.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    # Sparse tensors report a device that has kernels, but hold no dense memory for them to read.
+    for key in ("SparseCPU", "SparseCUDA", "SparseCsrCPU", "SparseCsrCUDA"):
+        _KERNELS.impl(name, fallback, key)
     kernel = getattr(torch.ops.torchtf_kernels, name).default._op
 
     if lead is None:

@@ -9,7 +9,9 @@ from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.devices import DeviceLike
 from torchtf._core.dtypes import DTypeLike, dtype_name, to_dtype
 from torchtf._core.export import export
+from torchtf._core.nesting import unwrap
 from torchtf._core.shapes import IntsLike, to_shape
+from torchtf._core.tracing import known, same_shape
 
 newaxis = None
 
@@ -18,6 +20,7 @@ def _constant(
     value: TensorLike, dtype: DTypeLike | None, shape: IntsLike | None, device: DeviceLike, exact: bool
 ) -> Tensor:
     dtype = None if dtype is None else to_dtype("constant", "dtype", dtype)
+    value = unwrap(value)
     if not isinstance(value, Tensor):
         x = to_tensor("constant", "value", value, dtype, device)
     elif dtype in (None, value.dtype):
@@ -27,12 +30,10 @@ def _constant(
     if shape is None:
         return x
     sizes = to_shape("constant", "shape", shape)
-    if list(x.shape) == sizes:
-        return x
-    if not exact and x.numel() == math.prod(sizes):
-        return x.reshape(sizes)
-    if not exact and x.numel() == 1:
+    if not exact and known(x.numel() == 1):
         return x.reshape(()).expand(sizes).clone()
+    if same_shape(tuple(x.shape), tuple(sizes)) if exact else not known(x.numel() != math.prod(sizes)):
+        return x.reshape(sizes)
     raise TypeError(f"constant: value of shape {tuple(x.shape)} does not fill shape {tuple(sizes)}")
 
 
@@ -95,7 +96,7 @@ def convert_to_tensor(
         hint = to_dtype(op, "dtype_hint", dtype_hint)
         try:
             return to_tensor(op, "value", value, hint)
-        except TypeError:
+        except (TypeError, ValueError):
             pass
     return snapshot(value, to_tensor(op, "value", value))
 

@@ -45,9 +45,10 @@ def _filled_like(op: str, value: int, like: TensorLike, dtype: DTypeLike | None,
     _refuse_layout(op, layout)
     x = to_tensor(op, "input", like)
     dtype = x.dtype if dtype is None else to_dtype(op, "dtype", dtype)
-    if is_compiling() or x.numel() * dtype.itemsize < _KERNEL_BYTES or type(x) is not Tensor:
-        return torch.full_like(x, value, dtype=dtype)
-    return _fill(x.new_full((), value, dtype=dtype), x.shape)
+    large = not is_compiling() and x.numel() * dtype.itemsize >= _KERNEL_BYTES
+    if large and type(x) is Tensor and x.layout is torch.strided and x.is_contiguous():
+        return _fill(x.new_full((), value, dtype=dtype), x.shape)
+    return torch.full_like(x, value, dtype=dtype)
 
 
 @export("fill", "array_ops.fill")

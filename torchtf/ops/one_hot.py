@@ -17,7 +17,7 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.literals import NUMPY
+from torchtf._core.nesting import NUMPY
 from torchtf._core.shapes import IntLike, checked_shape, to_axis, to_int
 from torchtf._native import define
 

@@ -88,7 +88,7 @@ def pad(
     >>> tf.pad([1.0, 2.0, 3.0], [[2, 1]], "SYMMETRIC")
     tensor([2., 1., 1., 2., 3., 3.])
     """
-    kind = _MODES.get(mode.upper())
+    kind = _MODES.get(mode.upper()) if isinstance(mode, str) else None
     if kind is None:
         raise ValueError(f"pad: mode must be CONSTANT, REFLECT or SYMMETRIC, not {mode!r}")
     if kind != _CONSTANT or (isinstance(constant_values, (int, float)) and known(constant_values == 0)):
@@ -106,7 +106,7 @@ def pad(
     for size, (before, after) in zip(x.shape, pairs, strict=True):
         if known(before < 0) or known(after < 0):
             raise InvalidArgumentError(f"pad: paddings must not be negative, but are {pairs}")
-        if kind != _CONSTANT and known(max(before, after) > size - (kind == _REFLECT)):
+        if kind != _CONSTANT and known(max(before, after) > size - int(kind == _REFLECT)):
             raise InvalidArgumentError(
                 f"pad: in mode {mode}, paddings must be {'below' if kind == _REFLECT else 'at most'} "
                 f"the sizes {tuple(x.shape)}, but are {pairs}"

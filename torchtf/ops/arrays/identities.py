@@ -14,6 +14,7 @@ from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.dtypes import FLOATING, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
+from torchtf._core.nesting import unwrap
 from torchtf._native import define
 
 
@@ -25,7 +26,7 @@ def identity(input: TensorLike, name: str | None = None) -> Tensor:
     tensor([1., 2.])
     """
     x = to_tensor("identity", "input", input)
-    return x.clone() if x is input else x
+    return x.clone() if x is unwrap(input) else x
 
 
 @export("identity_n", "array_ops.identity_n")

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from torchtf._core import literals
 from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.dtypes import NUMERIC, DTypeLike, dtype_name, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
+from torchtf._core.nesting import flatten
 from torchtf._core.shapes import MAX_RANK, IntsLike, checked_shape, to_axes, to_axis, to_ints
 from torchtf._core.tracing import known
 
@@ -211,7 +211,7 @@ def moveaxis(a: TensorLike, source: IntsLike, destination: IntsLike) -> Tensor:
     torch.Size([3, 4, 2])
     """
     op = "moveaxis"
-    if not isinstance(a, Tensor) and not any(isinstance(v, Tensor) for v in literals.flatten(op, "a", a)[0]):
+    if not isinstance(a, Tensor) and not any(isinstance(v, Tensor) for v in flatten(op, "a", a)[0]):
         a = np.asarray(a)
     x = to_tensor(op, "a", a)
     old, new = to_axes(op, "source", source, x.dim()), to_axes(op, "destination", destination, x.dim())
