@@ -58,12 +58,6 @@ def timed(function: Function, x: Tensor, y: Tensor, backward: bool) -> Work:
     return lambda: torch.autograd.grad(function(x, y), (x, y), grad)
 
 
-def read_time(x: Tensor, y: Tensor) -> float:
-    """The seconds of the fastest read of x and y just now. torch's passes can be slower than a flat `dot`."""
-    flat = measure({"dot": lambda: tf.reduce3.dot(x, y)}, seconds=0.25)["dot"]
-    return min(flat, (x.nbytes + y.nbytes) / read_bandwidth())
-
-
 @functools.cache
 def multiply_add_rate() -> float:
     """The multiply-adds a second of the faster of torch's two matrix libraries."""
@@ -115,11 +109,12 @@ def along_row(
     transposed: str = "",
     backward: bool = False,
     rivals: bool = False,
+    compiled: bool = False,
     targets: dict[str, float] | None = None,
 ) -> None:
-    """Time an op along `axis`. `rivals` adds the peers that take long to set up."""
+    """Time an op along `axis`. `rivals` adds the peers that take long to set up. `compiled` is about ours."""
     work = f"{name}, {shape}" + f" and {y_shape}" * bool(y_shape) + f", axis {axis}"
-    if not table.wants(work := work + suffix(dtype, transposed, backward)):
+    if not table.wants(work := work + suffix(dtype, transposed, backward) + ", compiled" * compiled):
         return
     x, y = operands(shape, y_shape or shape, dtype, transposed)
     ours, plain = (lambda a, b, f=f: f(a, b, axis) for f in (getattr(tf.reduce3, name), ALONG[name]))
@@ -127,8 +122,11 @@ def along_row(
     if rivals:
         peers["compile"] = timed(torch.compile(plain, dynamic=False), x, y, backward)
         peers |= numkong_cosines(x, y) if name == "cosine_similarity" and not backward else {}
+    if compiled:
+        peers["torchtf eager"] = timed(ours, x, y, backward)
+        ours = torch.compile(ours, dynamic=False, fullgraph=True)
     from_memory = x.nbytes + y.nbytes >= 2**28 and not backward
-    floor = read_time(x, y) if from_memory else None
+    floor = (x.nbytes + y.nbytes) / read_bandwidth() if from_memory else None
     error = error_of(name, ours(x, y), x, y, axis)
     table.row(work, timed(ours, x, y, backward), peers, error=error, floor=floor, targets=targets)
     torch.compiler.reset()
@@ -206,6 +204,8 @@ def targets() -> None:
     table = Table(f"reduce3 on {tf.native_route()}", seconds=0.25)
     along_row(table, "cosine_similarity", (4096, 256), rivals=True, targets={"torch": 4, "fastest": 2})
     along_row(table, "cosine_similarity", (4096, 256), backward=True, rivals=True)
+    for backward in (False, True):
+        along_row(table, "cosine_similarity", (4096, 256), backward=backward, rivals=True, compiled=True)
     along_row(table, "cosine_similarity", (65536, 512), rivals=True, targets={"ceiling": 0.85, "fastest": 1})
     for name in ("manhattan_distance", "euclidean_distance", "dot", "jaccard_distance"):
         along_row(table, name, (65536, 512), targets={"ceiling": 0.85})

@@ -9,9 +9,9 @@ using namespace vec;
 
 constexpr int kTileRows = kRegisters == 32 ? 6 : 5, kTileVectors = kRegisters == 32 ? 4 : 2;
 
-// A float sum has three levels, so that its error does not grow with the length of a row: chains of terms
-// in registers, then the chains of a slab, and then the slabs in double.
-constexpr int64_t kChain = 32, kSlab = 256;
+// A float sum has four levels, so that few roundings follow any term: chains of terms in registers, the
+// chains of a group, the groups of a slab, and then the slabs in double.
+constexpr int64_t kChain = 16, kGroup = 64, kSlab = 256;
 
 constexpr int64_t kPanelBytes = 1 << 18, kBlockRows = 32 * kTileRows, kGrain = 1 << 19;
 
@@ -38,11 +38,19 @@ struct Mismatches {
   }
 };
 
+// Counts are exact, and a root halves the error of its sum.
+template <class F, class T>
+constexpr int64_t kChainOf = std::is_same_v<T, double> || std::is_same_v<F, Mismatches> ? kSlab
+                             : std::is_same_v<F, Euclidean>                             ? 2 * kChain
+                                                                                        : kChain;
+
 // sums[r][c] over `depth` positions, for the rows of x and the `W` vectors of columns of a panel.
 template <class F, class T, int W>
 void tile(const T* const* x, const T* panel, int64_t depth, T* sums, int64_t stride) {
   constexpr int L = kLanes<T>;
-  constexpr int64_t chain = std::is_same_v<T, float> ? kChain : kSlab;
+  constexpr int64_t chain = kChainOf<F, T>, group = chain == kChain ? kGroup : chain;
+  alignas(64) T partial[kTileRows * W * L];
+  asm("" : "=m"(partial));  // GCC cannot see that each group writes it before reading it
   for (int64_t start = 0; start < depth; start += chain) {
     Vec<T> chains[kTileRows][W] = {};
     const int64_t end = std::min(start + chain, depth);
@@ -58,13 +66,20 @@ void tile(const T* const* x, const T* panel, int64_t depth, T* sums, int64_t str
         for (int w = 0; w < W; ++w) F::step(&chains[r][w], pair_of(element, y[w]), 0);
       }
     } while (++k < end);
-#pragma GCC unroll 6
-    for (int r = 0; r < kTileRows; ++r) {
-#pragma GCC unroll 4
-      for (int w = 0; w < W; ++w) {
-        T* const at = sums + r * stride + w * L;
-        store(at, start ? load<T>(at) + chains[r][w] : chains[r][w]);
-      }
+    const bool opens = start % group == 0, closes = end % group == 0 || end == depth;
+    if (!opens) {
+#pragma GCC unroll 24
+      for (int i = 0; i < kTileRows * W; ++i) chains[i / W][i % W] += load<T>(partial + i * L);
+    }
+    if (!closes) {
+#pragma GCC unroll 24
+      for (int i = 0; i < kTileRows * W; ++i) store(partial + i * L, chains[i / W][i % W]);
+      continue;
+    }
+#pragma GCC unroll 24
+    for (int i = 0; i < kTileRows * W; ++i) {
+      T* const at = sums + i / W * stride + i % W * L;
+      store(at, start < group ? chains[i / W][i % W] : load<T>(at) + chains[i / W][i % W]);
     }
   }
 }

@@ -57,7 +57,9 @@ Walk::Walk(const Problem& problem, const RowLoops& loops, bool packs)
   Dim &across = along ? position : cell, &down = along ? cell : position;
   across = along ? reduced_.take(best_position.index) : kept_.take(best_cell.index);
   Dims& others = along ? kept_ : reduced_;
-  down = others.take(best_for_rows(others, across.size));
+  const int best_down = best_for_rows(others, across.size);
+  for (int i = 0; along && i < best_down; ++i) within_ *= kept_.at[i].size;
+  down = others.take(best_down);
 
   bool turns = false;
   for (const Operand operand : {kX, kY, kGradX, kGradY}) {

@@ -127,8 +127,9 @@ class Walk {
 
  private:
   Block block_at(int64_t index) const {
-    const int64_t outer = kept_.rank ? index / runs_ : 0, start = (index - outer * runs_) * cells_;
-    return {kept_.locate(outer).moved(cell, start), std::min(cells_, cell.size - start)};
+    const int64_t run = within_ > 1 ? index / within_ : index, inner = index - run * within_;
+    const int64_t outer = kept_.rank ? run / runs_ : 0, start = (run - outer * runs_) * cells_;
+    return {kept_.locate(outer * within_ + inner).moved(cell, start), std::min(cells_, cell.size - start)};
   }
 
   const Problem& problem_;
@@ -136,6 +137,8 @@ class Walk {
   // The dimensions other than `cell` and `position`.
   Dims kept_, reduced_;
   bool streams_;
+  // The cells of the kept dimensions that lie inside `cell` in memory. Their blocks interleave, so they take turns.
+  int64_t within_ = 1;
   // The extent of a piece, and how many pieces span `cell` and `position`.
   int64_t cells_, positions_, runs_, stretches_;
   int64_t blocks_, pieces_, parts_, pieces_per_part_, grain_;

@@ -55,6 +55,38 @@ def test_scales_and_offsets(name, scale, offset):
     check(name, x[:, None], y[None], [2])
 
 
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+@pytest.mark.parametrize("rest", [2e-7, 6e-4])
+def test_all_pairs_of_smoothed_one_hot_rows(name, rest):
+    # Each small term is rounded at the size of the first, and all in one direction.
+    x = torch.ones(40, 1, 256)
+    x[..., 1:] = torch.linspace(0, rest, 40)[:, None, None]
+    y = torch.cat([x[::4], 0 * x[:1]]).transpose(0, 1)
+    assert_near(run(name, x, y, 2), *reference(name, x, y, [2]), 1.3e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("gap", [0, 1e-3, 1e-30])
+def test_near_duplicates_in_clusters_far_apart(gap, dtype):
+    x = (1e4 * data((2, 3, 1, 2, 8))).repeat(1, 4, 1, 1, 1)
+    x[..., 0] = gap * data((2, 12, 1, 2), seed=1)
+    check("euclidean_distance", x.to(dtype), x.transpose(1, 2)[:, :, :9].to(dtype), [3, 4])
+    check("euclidean_distance", x[:1].to(dtype), x.transpose(1, 2).to(dtype), [4])
+
+
+@pytest.mark.parametrize("bad", [NAN, INF])
+def test_a_point_that_is_not_finite_spoils_only_its_own_pairs(bad):
+    x, y = data((9, 5)), data((8, 5), seed=1)
+    x[0, 2] = bad
+    outcomes = []
+    for rows in (x, x[1:]):
+        distances = tf.reduce3.euclidean_distance(
+            rows := rows.clone().requires_grad_(), y, 1, all_distances=True
+        )
+        outcomes.append((distances[-8:], torch.autograd.grad(distances.sum(), rows)[0][-8:]))
+    torch.testing.assert_close(*outcomes)
+
+
 @pytest.mark.parametrize("name", ["dot", "cosine_similarity"])
 def test_opposite_scales(name):
     check(name, data((20, 1, 9)) * 1e25, data((1, 20, 9), seed=1) * 1e-25, [2])
@@ -208,7 +240,7 @@ class LargestTensor(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         result = op(*args, **(kwargs or {}))
         if not op.is_view and not op._schema.is_mutable:
-            self.bytes = max([self.bytes, *(t.nbytes for t in tree_leaves(result))])
+            self.bytes = max([self.bytes, *(getattr(t, "nbytes", 0) for t in tree_leaves(result))])
         return result
 
 

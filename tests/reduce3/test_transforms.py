@@ -1,9 +1,12 @@
 """Higher derivatives, torch.func, tracing, and devices whose values cannot be read."""
 
+import functools
+
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.autograd import gradcheck, gradgradcheck
+from torch.utils.checkpoint import checkpoint
 
 import torchtf as tf
 from tests.reduce3.reference import DIFFERENTIABLE, NAMES, data, run
@@ -96,6 +99,45 @@ def test_inductor_with_transposed_inputs():
     inputs = smooth((3, 8), (3, 9), dtype=torch.float32)
     outcomes = [torch.autograd.grad(f(*inputs), inputs, torch.ones(8, 9)) for f in (compiled, function)]
     torch.testing.assert_close(*outcomes)
+
+
+def nearest(x, in_place=True):
+    distances = tf.reduce3.euclidean_distance(x, x, 1, all_distances=True)
+    if in_place:
+        return [distances.mul_(2).fill_diagonal_(torch.inf).amin(1)]
+    return [(2 * distances).masked_fill(torch.eye(len(x), dtype=torch.bool), torch.inf).amin(1)]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda f: f,
+        lambda f: functools.partial(checkpoint, f, use_reentrant=False),
+        functools.partial(torch.compile, fullgraph=True, backend="aot_eager"),
+    ],
+)
+def test_the_result_may_be_changed_in_place(wrap):
+    inputs = smooth((9, 3), dtype=torch.float32)
+    assert_same_with_gradients(wrap(nearest), lambda x: nearest(x, in_place=False), inputs)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_out_may_be_an_input_that_the_gradient_needs(compiled):
+    def function(x, overwrite=True):
+        x = x + 1
+        return [tf.reduce3.cosine_distance(x, x.T, 1, all_distances=True, out=x if overwrite else None)]
+
+    ours = torch.compile(function, fullgraph=True, backend="aot_eager") if compiled else function
+    assert_same_with_gradients(ours, lambda x: function(x, overwrite=False), smooth((9, 9)))
+
+
+def test_one_out_serves_many_training_steps():
+    (x,), out = smooth((4, 3)), torch.empty(4, dtype=torch.float64)
+    for _ in range(2):
+        tf.reduce3.dot(x, x, 1, out=out).sum().backward()
+    torch.testing.assert_close(x.grad, 4 * x)
+    with pytest.raises(ValueError, match="dot: out must not be a leaf that requires a gradient"):
+        tf.reduce3.dot(x, x, 1, out=out.detach().requires_grad_())
 
 
 def test_compile_of_vmap():

@@ -10,11 +10,11 @@ from torchtf._core.shapes import IntsLike, to_axes
 from torchtf.reduce3._pytorch import MAX_RANK
 
 
-def reduced_axes(name: str, axis: IntsLike | None, rank: int) -> list[int]:
+def reduced_axes(name: str, axis: IntsLike | None, rank: int, arg: str = "axis") -> list[int]:
     """The axes to reduce, in order. `None` and `[]` mean all."""
     if type(axis) is int and -rank <= axis < rank:
         return [axis % rank]
-    return (axis is not None and sorted(to_axes(name, "axis", axis, rank))) or list(range(rank))
+    return (axis is not None and sorted(to_axes(name, arg, axis, rank))) or list(range(rank))
 
 
 def _sub_shape(x: Tensor, axes: Sequence[int]) -> tuple[int, ...]:
@@ -64,7 +64,8 @@ def pair_axes(name: str, x: Tensor, y: Tensor, axis: IntsLike | None) -> tuple[l
     large, small = (x, y) if x.ndim >= y.ndim else (y, x)
     axes = small_axes = reduced_axes(name, axis, large.ndim)
     if small.ndim < large.ndim:
-        small_axes = reduced_axes(name, None if small.ndim == len(axes) else axis, small.ndim)
+        arg = "with all_distances=True axis counts on the operand of lower rank too, where axis"
+        small_axes = reduced_axes(name, None if small.ndim == len(axes) else axis, small.ndim, arg)
     x_axes, y_axes = (axes, small_axes) if large is x else (small_axes, axes)
     if _sub_shape(x, x_axes) != _sub_shape(y, y_axes):
         raise InvalidArgumentError(

@@ -36,6 +36,8 @@ def call(
         dtype = torch.get_default_dtype()
     if not FORMULAS[op].differentiable:
         x, y = x.detach(), y.detach()
+    if out is not None:
+        x, y = _apart_from(name, out, x, y)
     wide = dtype is torch.float64
     if sharded:
         result = _on_shards(name, op, x, y, axis, bool(keepdims), all_distances, wide, eps)
@@ -80,12 +82,29 @@ def _on_shards(
     )
 
 
-def _write(name: str, result: Tensor, out: Tensor) -> Tensor:
+def _apart_from(name: str, out: Tensor, x: Tensor, y: Tensor) -> list[Tensor]:
+    """x and y, copied if the backward pass will need them after `out` has overwritten them."""
     if not isinstance(out, Tensor):
         raise TypeError(f"{name}: out must be a tensor, not {type(out).__name__}")
+    if not (torch.is_grad_enabled() and (x.requires_grad or y.requires_grad)):
+        return [x, y]
+    return [side.clone() if _may_overlap(side, out) else side for side in (x, y)]
+
+
+def _may_overlap(a: Tensor, b: Tensor) -> bool:
+    return torch.compiler.is_compiling() or torch._C._is_alias_of(a, b)  # type: ignore[attr-defined]
+
+
+def _write(name: str, result: Tensor, out: Tensor) -> Tensor:
     if out.shape != result.shape or out.dtype is not result.dtype or out.device != result.device:
         expected, came = (
             f"{dtype_name(t.dtype)} of shape {tuple(t.shape)} on {t.device}" for t in (result, out)
         )
         raise InvalidArgumentError(f"{name}: out must be {expected}, but is {came}")
+    if out.requires_grad and torch.is_grad_enabled():
+        if out.is_leaf:
+            raise InvalidArgumentError(f"{name}: out must not be a leaf that requires a gradient, but is one")
+        # A buffer that is used again would lead the backward pass into the last step's freed graph.
+        if not torch.compiler.is_compiling() and out._base is None:
+            out.detach_()
     return out.copy_(result)

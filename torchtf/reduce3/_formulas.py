@@ -1,14 +1,17 @@
 """The reduce3 ops in PyTorch: sums over elements, the result from those sums, and the gradients.
 
-Everything here is differentiable, and nothing branches on data. Sums of blocks add up to those of the whole.
+On `recorded` operands all is differentiable, and nothing branches on data.
+Sums of blocks add up to those of the whole.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from torchtf.reduce3._operands import Operands, contract, total
+from torchtf.reduce3._products import Products
 
 Tensors = Sequence[Tensor]
 
@@ -34,7 +37,7 @@ class Formula:
     def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
         raise NotImplementedError
 
-    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+    def result(self, sums: Tensors, scales: Tensors, count: int, recorded: bool) -> Tensor:
         return sums[0]
 
     def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
@@ -47,6 +50,12 @@ def _root(squares: Tensor) -> tuple[Tensor, Tensor]:
     return zero, squares.masked_fill(zero, 1).sqrt()
 
 
+def _inverse_root(squares: Tensor) -> Tensor:
+    """0 where `squares` is."""
+    zero, root = _root(squares)
+    return root.reciprocal().masked_fill(zero, 0)
+
+
 def _opposed(p: Operands, terms: Tensor) -> Gradient:
     return lambda side: -p.gather(side, terms) if side else p.gather(side, terms)
 
@@ -56,10 +65,10 @@ class Manhattan(Formula):
         return backward or not p.fits_cdist()
 
     def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
-        return (p.cdist(1) if p.fits_cdist() else total(p.gap().abs(), p.axes),)
+        return (p.cdist(1) if p.fits_cdist() else p.total(p.sizes(p.gap(p.narrow))),)
 
     def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
-        return _opposed(p, p.times(p.gap().sign(), grad))
+        return _opposed(p, p.times(p.signs(), grad))
 
 
 class Euclidean(Formula):
@@ -69,23 +78,29 @@ class Euclidean(Formula):
         return (p.gap(),)
 
     def stores_terms(self, p: Operands, backward: bool) -> bool:
-        return backward or not p.fits_cdist() or p.raw[0].dtype is p.dtype
+        return not Products.fit(p) and (backward or not p.fits_cdist() or p.raw[0].dtype is p.dtype)
 
     def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
-        if not scales and p.fits_cdist():
-            return (p.cdist(2).square(),)
-        gap = p.gap() / scales[0] if scales else p.gap()
-        return (total(gap * gap, p.axes),)
+        if scales:
+            return (p.squares(p.gap() / scales[0]),)
+        if Products.fit(p):
+            return (Products(p).sums(),)
+        return (p.cdist(2).square() if p.fits_cdist() else p.squares(p.gap(p.narrow)),)
 
-    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
-        zero, root = _root(sums[0])
-        return (root * scales[0] if scales else root).masked_fill(zero, 0)
+    def result(self, sums: Tensors, scales: Tensors, count: int, recorded: bool) -> Tensor:
+        if recorded:
+            zero, root = _root(sums[0])
+            root = root.masked_fill(zero, 0)
+        else:
+            root = sums[0].sqrt_()
+        return root * scales[0] if scales else root
 
     def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
         zero, root = _root(sums[0])
-        return _opposed(
-            p, p.times(p.gap() / scales[0] if scales else p.gap(), (grad / root).masked_fill(zero, 0))
-        )
+        weights = (grad / root).masked_fill(zero, 0)
+        if Products.fit(p):
+            return functools.partial(Products(p).gradient, sums[0], weights)
+        return _opposed(p, p.times(p.gap() / scales[0] if scales else p.gap(), weights))
 
 
 class Dot(Formula):
@@ -96,7 +111,7 @@ class Dot(Formula):
         return (contract(*p.widened(), p.axes),)
 
     def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
-        return lambda side: p.gather(side, p.raw[1 - side].to(p.dtype), grad)
+        return lambda side: p.gather(side, p.raw[1 - side], grad)
 
 
 class CosineSimilarity(Dot):
@@ -111,32 +126,30 @@ class CosineSimilarity(Dot):
 
     def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
         x, y = self._vectors(p, scales)
-        return contract(x, y, p.axes), total(x * x, p.axes), total(y * y, p.axes)
+        return contract(x, y, p.axes), p.squares(x), p.squares(y)
 
-    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
-        zero, norms = _root(sums[1] * sums[2])
-        cosine = (sums[0] / norms).masked_fill(zero, 0)
+    def result(self, sums: Tensors, scales: Tensors, count: int, recorded: bool) -> Tensor:
+        cosine = sums[0] * _inverse_root(sums[1]) * _inverse_root(sums[2])
         # Only rounding goes past 1, so the derivatives stay those of the unclamped value.
-        return cosine + (cosine.clamp(-1, 1) - cosine).detach()
+        return cosine + (cosine.clamp(-1, 1) - cosine).detach() if recorded else cosine.clamp_(-1, 1)
 
     def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
         vectors = self._vectors(p, scales)
-        zero, norms = _root(sums[1] * sums[2])
-        weight = (grad / norms).masked_fill(zero, 0)
+        weight = grad * _inverse_root(sums[1]) * _inverse_root(sums[2])
 
         def of(side: int) -> Tensor:
             squares = sums[1 + side]
             others = [axis for axis, size in enumerate(squares.shape) if size == 1 and axis not in p.axes]
             parallel = total(weight * sums[0], others) / squares.masked_fill(squares == 0, 1)
-            terms = contract(weight, vectors[1 - side], others) - parallel * vectors[side]
+            terms = torch.addcmul(contract(weight, vectors[1 - side], others), -parallel, vectors[side])
             return p.gather(side, terms / scales[side] if scales else terms)
 
         return of
 
 
 class CosineDistance(CosineSimilarity):
-    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
-        return 1 - super().result(sums, scales, count)
+    def result(self, sums: Tensors, scales: Tensors, count: int, recorded: bool) -> Tensor:
+        return 1 - super().result(sums, scales, count, recorded)
 
     def gradient(self, p: Operands, scales: Tensors, sums: Tensors, grad: Tensor) -> Gradient:
         return super().gradient(p, scales, sums, -grad)
@@ -146,15 +159,15 @@ class Jaccard(Formula):
     weighs_sums = True
 
     def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
-        x, y = p.widened()
-        return total(torch.minimum(x, y), p.axes), total(torch.maximum(x, y), p.axes)
+        x, y = p.widened(p.narrow)
+        return p.total(torch.minimum(x, y)), p.total(torch.maximum(x, y))
 
     def _ratio(self, sums: Tensors) -> tuple[Tensor, Tensor, Tensor]:
         empty = (sums[0] == 0) & (sums[1] == 0)
         maxima = sums[1].masked_fill(empty, 1)
         return empty, maxima, sums[0] / maxima
 
-    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+    def result(self, sums: Tensors, scales: Tensors, count: int, recorded: bool) -> Tensor:
         empty, _, ratio = self._ratio(sums)
         return (1 - ratio).masked_fill(empty, 0)
 
@@ -162,7 +175,7 @@ class Jaccard(Formula):
         # The smaller element gets `shared - apart` and the larger `shared + apart`.
         empty, maxima, ratio = self._ratio(sums)
         half = (grad / (2 * maxima)).masked_fill(empty, 0)
-        shared, apart = half * (ratio - 1), _opposed(p, p.times(p.gap().sign(), half * (ratio + 1)))
+        shared, apart = half * (ratio - 1), _opposed(p, p.times(p.signs().to(p.dtype), half * (ratio + 1)))
         return lambda side: apart(side) + p.gather(side, shared.expand(p.lengths))
 
 
@@ -173,13 +186,13 @@ class Hamming(Formula):
         return not p.fits_cdist() or p.raw[0].dtype is p.dtype
 
     def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
-        count = total(p.differ().to(p.dtype), p.axes) if self.stores_terms(p, False) else p.cdist(0)
+        count = p.mismatches() if self.stores_terms(p, False) else p.cdist(0)
         if p.raw[0].is_floating_point():
             # Clamping to 0 leaves only the NaNs.
             count = count + total(p.raw[0].clamp(0, 0), p.axes) + total(p.raw[1].clamp(0, 0), p.axes)
         return (count,)
 
-    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+    def result(self, sums: Tensors, scales: Tensors, count: int, recorded: bool) -> Tensor:
         return sums[0] / torch.sym_max(count, 1)
 
 
@@ -189,9 +202,9 @@ class EqualsWithEps(Formula):
     def sums(self, p: Operands, scales: Tensors, eps: float) -> Tensors:
         x, y = (side.abs().clamp(min=1) for side in p.widened())
         bound = (eps * torch.maximum(x, y)).clamp(max=torch.finfo(p.dtype).max)
-        return (total((p.differ() & ~(p.gap().abs() <= bound)).to(p.dtype), p.axes),)
+        return (p.total(p.differ() & ~(p.sizes(p.gap()) <= bound)),)
 
-    def result(self, sums: Tensors, scales: Tensors, count: int) -> Tensor:
+    def result(self, sums: Tensors, scales: Tensors, count: int, recorded: bool) -> Tensor:
         return (sums[0] == 0).to(sums[0].dtype)
 
 

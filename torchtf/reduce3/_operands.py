@@ -60,25 +60,28 @@ def contract(a: Tensor, b: Tensor, axes: Sequence[int]) -> Tensor:
 class Operands:
     """x and y, or a block of each, stretched to one size along the reduced `axes`.
 
-    `recorded` says that autograd may need derivatives of what is computed from them.
+    `recorded` says that autograd may need derivatives of what is computed from them. Sums and products are in
+    `dtype`. A step that rounds once, and overflows only if the result does, may be in `narrow`.
     """
 
     def __init__(self, x: Tensor, y: Tensor, axes: Sequence[int], recorded: bool) -> None:
         self.lengths = [-1] * x.ndim
         for axis in axes:
             self.lengths[axis] = y.shape[axis] if x.shape[axis] == 1 else x.shape[axis]
-        self.raw = x.expand(self.lengths), y.expand(self.lengths)
+        self.raw = (x, y) if x.shape == y.shape else (x.expand(self.lengths), y.expand(self.lengths))
         self.shapes = x.shape, y.shape
         self.axes, self.recorded, self.dtype = axes, recorded, work_dtype(x)
+        exact = x.dtype is torch.float32 or x.dtype.itemsize <= 2
+        self.narrow = torch.float32 if exact and not recorded else self.dtype
 
-    def widened(self) -> tuple[Tensor, Tensor]:
-        """x and y in the dtype to compute in."""
-        return self.raw[0].to(self.dtype), self.raw[1].to(self.dtype)
+    def widened(self, dtype: torch.dtype | None = None) -> tuple[Tensor, Tensor]:
+        """x and y in `dtype`, by default the one to compute in."""
+        return self.raw[0].to(dtype or self.dtype), self.raw[1].to(dtype or self.dtype)
 
-    def gap(self) -> Tensor:
+    def gap(self, dtype: torch.dtype | None = None) -> Tensor:
         """x - y. The halves of 64-bit integers are subtracted apart, before either is rounded."""
         if self.raw[0].dtype not in _LONG:
-            x, y = self.widened()
+            x, y = self.widened(dtype)
             return x - y
         x, y = as_signed(self.raw[0]), as_signed(self.raw[1])
         high_bits = -1 if self.raw[0].dtype is torch.int64 else 0xFFFFFFFF
@@ -88,6 +91,13 @@ class Operands:
     def differ(self) -> Tensor:
         """x != y, exactly."""
         return as_signed(self.raw[0]) != as_signed(self.raw[1])
+
+    def mismatches(self) -> Tensor:
+        """The number of elements that `differ`."""
+        if self.recorded or self.raw[0].dtype is not torch.float32:
+            return self.total(self.differ())
+        # torch vectorises a comparison only if it writes the operands' dtype.
+        return self.total(torch.ne(*self.raw, out=self.raw[0].new_empty(0)))
 
     def fits_cdist(self) -> bool:
         """Whether `cdist` can take the place of a sum over `gap`, which would store every term."""
@@ -103,11 +113,36 @@ class Operands:
         exact = functools.partial(torch.cdist, p=p, compute_mode="donot_use_mm_for_euclid_dist")
         return _by_matrices(exact, x, y, self.axes)
 
+    def total(self, terms: Tensor) -> Tensor:
+        """The sum over the reduced axes, in the dtype to compute in."""
+        return total(terms.to(self.dtype), self.axes)
+
+    def squares(self, terms: Tensor) -> Tensor:
+        """The sum of the squares over the reduced axes, in the dtype to compute in."""
+        terms = terms.to(self.dtype)
+        # torch's norm is vectorised only along rows, and is accurate enough only in float64.
+        by_rows = list(self.axes) == [terms.ndim - 1] and self.narrow is not self.dtype
+        if by_rows and terms.stride(-1) == 1:
+            return torch.linalg.vector_norm(terms, dim=-1, keepdim=True).square_()
+        return total(terms * terms, self.axes)
+
+    def sizes(self, terms: Tensor) -> Tensor:
+        """`abs(terms)`, which may overwrite `terms`."""
+        return terms.abs() if self.recorded else terms.abs_()
+
+    def signs(self) -> Tensor:
+        """The sign of `gap`."""
+        return self.gap().sign() if self.recorded else self.gap(self.narrow).sign_()
+
     def times(self, terms: Tensor, factor: Tensor) -> Tensor:
-        """`terms * factor`, which may overwrite `terms`."""
-        return terms * factor if self.recorded else terms.mul_(factor)
+        """`terms * factor` in the dtype of `terms`, which it may overwrite."""
+        return terms * factor if self.recorded else terms.mul_(factor.to(terms.dtype))
 
     def gather(self, side: int, terms: Tensor, factor: Tensor | None = None) -> Tensor:
         """Sum `terms`, times `factor` if given, to the shape of x (side 0) or y (side 1)."""
         axes = [axis for axis, size in enumerate(self.shapes[side]) if size == 1]
-        return total(terms, axes) if factor is None else contract(terms, factor, axes)
+        axes = [a for a in axes if terms.shape[a] != 1 or (factor is not None and factor.shape[a] != 1)]
+        if factor is None:
+            return total(terms, axes)
+        dtype = self.dtype if axes else self.narrow
+        return contract(terms.to(dtype), factor.to(dtype), axes)

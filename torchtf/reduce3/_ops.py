@@ -11,14 +11,24 @@ from torchtf.reduce3._formulas import EUCLIDEAN
 
 
 def _save_operands(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    # Only the Euclidean gradient is cheaper given the result. Any other result may be changed in place.
-    ctx.save_for_backward(inputs[0], inputs[1], output if inputs[2] == EUCLIDEAN else None)
-    ctx.options = inputs[2:5]
+    x, y, op = inputs[:3]
+    ctx.options, ctx.witness, result = inputs[2:5], None, None
+    # The Euclidean gradient of a broadcast is cheaper given the result, yet users mask that in place.
+    if op == EUCLIDEAN and (type(output) is not Tensor or torch._C._len_torch_dispatch_stack()):
+        result = output.clone()  # A trace cannot follow what comes below.
+    elif op == EUCLIDEAN and x.shape != y.shape:
+        # Autograd does not watch `data`. The witness shares the result's version, but none of its memory.
+        result, ctx.witness, ctx.version = output.data, output.detach(), output._version
+        ctx.witness.data = output.new_empty(0)
+    ctx.save_for_backward(x, y, result)
 
 
 def _first_derivatives(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     for_x, for_y = ctx.needs_input_grad[:2]
-    grad_x, grad_y = _backward(grad, *ctx.saved_tensors, *ctx.options, for_x, for_y)
+    x, y, result = ctx.saved_tensors
+    if ctx.witness is not None and ctx.witness._version != ctx.version:
+        result = None
+    grad_x, grad_y = _backward(grad, x, y, result, *ctx.options, for_x, for_y)
     return grad_x if for_x else None, grad_y if for_y else None, None, None, None, None, None
 
 

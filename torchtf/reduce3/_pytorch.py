@@ -62,12 +62,14 @@ class _Blocks:
         self.steps = self.shape if recorded else self._steps(backward)
 
     def _steps(self, backward: bool) -> list[int]:
+        steps, most = [max(size, 1) for size in self.shape], _CPU_BLOCK if self.x.is_cpu else _DEVICE_BLOCK
+        if math.prod(steps) <= most:
+            return steps
         whole = Operands(self.x, self.y, self.axes, recorded=False)
         shapes: list[Sequence[int]] = [self.shape]
         if crosses(whole.raw[0].shape, whole.raw[1].shape) and not self.formula.stores_terms(whole, backward):
             cells = [1 if axis in self.axes else size for axis, size in enumerate(self.shape)]
             shapes = [whole.raw[0].shape, whole.raw[1].shape, cells]
-        steps, most = [max(size, 1) for size in self.shape], _CPU_BLOCK if self.x.is_cpu else _DEVICE_BLOCK
         while max(math.prod(map(min, steps, shape)) for shape in shapes) > most:
             # Short stretches of the innermost axis would waste most of each cache line.
             longest = max(
@@ -77,6 +79,8 @@ class _Blocks:
         return steps
 
     def _cut(self, within: Index, reduced: bool) -> Iterator[Index]:
+        if self.steps == self.shape:
+            return iter((within,))
         ranges = [
             [slice(start, start + step) for start in range(0, size, step)]
             if step < size and (axis in self.axes) == reduced
@@ -117,7 +121,7 @@ class _Blocks:
 
     def result(self, group: Index, eps: float) -> Tensor:
         scales = self.scales(group)
-        return self.formula.result(self.sums(group, scales, eps), scales, self.count)
+        return self.formula.result(self.sums(group, scales, eps), scales, self.count, self.recorded)
 
     def gradients(self, grad: Tensor, sides: Sequence[int]) -> Iterator[tuple[int, Index, Tensor]]:
         """For each block and each of `sides`: that side, the block, and its share of the gradient."""
