@@ -71,8 +71,8 @@ def test_integer_product_for_devices_without_one(dtype):
         torch.randint(limits.min, limits.max, shape, dtype=dtype, generator=generator)
         for shape in [(2, 3, 50), (50, 4)]
     )
-    assert torch.equal(integer_product(a, b), a @ b)
-    assert torch.equal(integer_product(a[..., :0], b[:0]), a[..., :0] @ b[:0])
+    assert torch.equal(integer_product(a, b, a.shape[-1]), a @ b)
+    assert torch.equal(integer_product(a[..., :0], b[:0], 0), a[..., :0] @ b[:0])
     assert tf.matmul(a.to("meta"), b.to("meta")).dtype is dtype
 
 

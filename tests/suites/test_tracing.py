@@ -8,6 +8,8 @@ import torchtf as tf
 from tests.harness.compare import assert_same, tensors_in, torch_gradients, torch_inputs
 from tests.suites.parameters import each_record
 
+META = torch._C.DispatchKey.Meta
+
 
 def prepare(record):
     """Return the sample, and the op as a function of the sample's tensors alone."""
@@ -64,7 +66,11 @@ def assert_same_layout(record, result, expected, device):
     ]
 
 
-def without_values(call, function, device):
+def without_values(record, call, function, device):
+    if record.op == "random.gamma" and not torch.ops.aten._standard_gamma.default.has_kernel_for_dispatch_key(
+        META
+    ):
+        pytest.skip("this torch has no meta kernel for the gamma sampler")
     inputs = [torch.empty(x.shape, dtype=getattr(torch, x.dtype), device=device) for x in call.tensors()]
     # With no operand to follow, an op follows the default device.
     with torch.device("cpu" if inputs else device):
@@ -75,7 +81,7 @@ def without_values(call, function, device):
 def test_meta(record):
     call, function = prepare(record)
     expected = function(*torch_inputs(call, gradient=False))
-    assert_same_layout(record, without_values(call, function, "meta"), expected, "meta")
+    assert_same_layout(record, without_values(record, call, function, "meta"), expected, "meta")
 
 
 @each_record("meta")
@@ -84,7 +90,7 @@ def test_fake_cuda(record):
     expected = function(*torch_inputs(call, gradient=False))
     try:
         with FakeTensorMode():
-            result = without_values(call, function, "cuda")
+            result = without_values(record, call, function, "cuda")
     except (RuntimeError, AssertionError) as error:
         if torch.version.cuda or not any(text in str(error) for text in NEEDS_CUDA_BUILD):
             raise

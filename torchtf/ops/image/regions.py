@@ -73,8 +73,9 @@ def crop_and_resize(
     op = "crop_and_resize"
     x = to_image(op, "image", image, (4,))
     require_dtype(op, "image", x.dtype, RESIZABLE)
-    x, boxes = same_device(op, image=x, boxes=to_tensor(op, "boxes", boxes, torch.float32, x.device))
+    boxes = to_tensor(op, "boxes", boxes, torch.float32, x.device)
     owners, x = to_indices(op, "box_indices", box_indices, x)
+    x, boxes, owners = same_device(op, image=x, boxes=boxes, box_indices=owners)
     if boxes.dim() == 2 and is_empty(boxes.shape[:1]):
         boxes = boxes.reshape(0, 4)
     if owners.dim() != 1 or not same_shape(boxes.shape, (owners.shape[0], 4)):

@@ -1,5 +1,7 @@
 """Einstein summation."""
 
+import functools
+import math
 from typing import Any
 
 import torch
@@ -11,6 +13,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape
 from torchtf._core.tracing import known
+from torchtf.ops.linalg.products import integer_product
 
 _SUMMABLE = INEXACT | INDEX
 _LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -30,7 +33,8 @@ def _terms(equation: str, count: int) -> tuple[list[str], bool]:
     return terms, "*" in output or not arrow
 
 
-def _check_shapes(equation: str, operands: list[Tensor]) -> None:
+def _label_sizes(equation: str, operands: list[Tensor]) -> dict[str, int]:
+    """Check the shapes, and return the size that each letter stands for."""
     terms, keeps_batch = _terms(equation, len(operands))
     sizes: dict[str, int] = {}
     batches = {}
@@ -53,6 +57,27 @@ def _check_shapes(equation: str, operands: list[Tensor]) -> None:
                 )
     if len(batches) > 1:
         broadcast_shape("einsum", **batches)
+    return sizes
+
+
+def _contract(equation: str, *operands: Tensor) -> Tensor:
+    return torch.einsum(equation.replace("*", "..."), *operands)
+
+
+def _pair_by_pair(equation: str, operands: list[Tensor], sizes: dict[str, int]) -> Tensor:
+    """Contract integers from left to right, on a device that has no integer matmul."""
+    terms, _ = _terms(equation, len(operands))
+    _, arrow, output = equation.replace(" ", "").replace("...", "*").partition("->")
+    if not arrow:
+        output = "*" + "".join([label for label in sorted(sizes) if "".join(terms).count(label) == 1])
+    result, labels = operands[0], terms[0]
+    for index in range(1, len(terms)):
+        both, needed = labels + terms[index], "".join(terms[index + 1 :]) + output
+        kept = "*" + "".join([label for label in sizes if label in both and label in needed])
+        count = math.prod([size for label, size in sizes.items() if label in both and label not in needed])
+        step = functools.partial(_contract, f"{labels},{terms[index]}->{kept}")
+        result, labels = integer_product(result, operands[index], count, step), kept
+    return _contract(f"{labels}->{output}", result)
 
 
 @export("einsum")
@@ -69,9 +94,11 @@ def einsum(equation: str, *inputs: TensorLike, **kwargs: Any) -> Tensor:
         if keyword not in ("name", "optimize"):
             raise TypeError(f"einsum: the keywords are name and optimize, not {keyword}")
     operands = to_tensor_list("einsum", "inputs", inputs)
-    _check_shapes(equation, operands)
+    sizes = _label_sizes(equation, operands)
     dtype = operands[0].dtype
     require_dtype("einsum", "inputs", dtype, _SUMMABLE)
+    if dtype in INDEX and len(operands) > 1 and not operands[0].is_cpu:
+        return _pair_by_pair(equation, operands, sizes)
     if dtype is torch.int32:
         # torch widens the partial sums, and then refuses to multiply them by the other operands.
         return torch.einsum(equation, *[x.long() for x in operands]).int()

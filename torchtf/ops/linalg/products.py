@@ -25,7 +25,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape, same_shape, to_axes, to_ints
 from torchtf._core.tracing import known
 from torchtf.ops.linalg.matrices import matrices, require_matrices
-from torchtf.ops.math.operands import pair
+from torchtf.ops.math.operands import Kernel, pair
 from torchtf.ops.math.reductions import reduce_sum
 
 _ARGS = ("a", "b")
@@ -36,15 +36,18 @@ _MIXED_FLOATS = {(torch.bfloat16, torch.float32), (torch.float32, torch.bfloat16
 _EXACT_TERMS = 2**21
 
 
-def integer_product(a: Tensor, b: Tensor) -> Tensor:
-    """Return the wrapping `a @ b` from float64 products of 16-bit digits. CUDA has no integer matmul."""
-    shifts = range(0, 8 * a.dtype.itemsize, 16)
+def integer_product(a: Tensor, b: Tensor, terms: int, contract: Kernel = torch.matmul) -> Tensor:
+    """Return the wrapping `contract(a, b)`, of `terms` products a sum, from float64 products of digits.
+
+    CUDA has no integer matmul.
+    """
+    width = 16 if known(terms <= _EXACT_TERMS) else 8
+    shifts = range(0, 8 * a.dtype.itemsize, width)
+    left, right = ([((x.long() >> shift) & 2**width - 1).double() for shift in shifts] for x in (a, b))
     total: Any = 0
-    for x, y in zip(a.long().split(_EXACT_TERMS, -1), b.long().split(_EXACT_TERMS, -2), strict=True):
-        left, right = ([((each >> shift) & 0xFFFF).double() for shift in shifts] for each in (x, y))
-        for i, digit in enumerate(left):
-            for j in range(len(right) - i):
-                total = total + ((digit @ right[j]).long() << 16 * (i + j))
+    for i, digit in enumerate(left):
+        for j in range(len(right) - i):
+            total = total + (contract(digit, right[j]).long() << width * (i + j))
     return total.to(a.dtype)
 
 
@@ -57,7 +60,9 @@ def _product(op: str, a: Tensor, b: Tensor) -> Tensor:
             f"{tuple(a.shape)} and {tuple(b.shape)}"
         )
     try:
-        return integer_product(a, b) if a.dtype in INTEGER and not a.is_cpu else torch.matmul(a, b)
+        if a.dtype in INTEGER and not a.is_cpu:
+            return integer_product(a, b, a.shape[-1])
+        return torch.matmul(a, b)
     except RuntimeError:
         broadcast_shape(op, **{"a's batch": a.shape[:-2], "b's batch": b.shape[:-2]})
         raise

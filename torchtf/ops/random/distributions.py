@@ -30,9 +30,11 @@ def _parameters(
     op: str, dtype: torch.dtype, device: DeviceLike, **values: Any
 ) -> tuple[list[Tensor], torch.device]:
     """Convert a distribution's parameters. Host tensors, such as sizes, leave the device to the default."""
-    tensors = [x for x in values.values() if isinstance(x, Tensor) and (x.requires_grad or not x.is_cpu)]
-    target = torch.empty(0, device=common_device(tensors) if device is None else device).device
-    return [move(op, arg, to_tensor(op, arg, x, dtype, target), target) for arg, x in values.items()], target
+    tensors = {arg: to_tensor(op, arg, x, dtype, "cpu") for arg, x in values.items()}
+    if device is None:
+        device = common_device([x for x in tensors.values() if x.requires_grad or not x.is_cpu])
+    target = torch.empty(0, device=device).device
+    return [move(op, arg, x, target) for arg, x in tensors.items()], target
 
 
 def _plain(*values: Any) -> bool:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, VariableBase, to_tensor
-from torchtf._core.devices import DeviceLike
+from torchtf._core.devices import DeviceLike, from_host
 from torchtf._core.dtypes import INEXACT, NUMERIC, DTypeLike, as_signed, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
@@ -113,7 +113,7 @@ class Variable(VariableBase):
         x = to_tensor(op, arg, value, self.dtype, self.device).detach()
         if not is_compiling():
             before_overwrite(self)
-        return x
+        return from_host(x, self.device) if x.is_cpu else x.to(self.device)
 
     def _target(self) -> Tensor:
         # torch.compile drops a write to a float64 input of rank 0, but not one to a view of it.
