@@ -67,9 +67,10 @@ def test_all_pairs_of_smoothed_one_hot_rows(name, rest):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("gap", [0, 1e-3, 1e-30])
-def test_near_duplicates_in_clusters_far_apart(gap, dtype):
-    x = (1e4 * data((2, 3, 1, 2, 8))).repeat(1, 4, 1, 1, 1)
-    x[..., 0] = gap * data((2, 12, 1, 2), seed=1)
+@pytest.mark.parametrize("clusters", [3, 18])
+def test_near_duplicates_in_clusters_far_apart(gap, dtype, clusters):
+    x = (1e4 * data((2, clusters, 1, 2, 8))).repeat(1, 36 // clusters, 1, 1, 1)
+    x[..., 0] = gap * data((2, 36, 1, 2), seed=1)
     check("euclidean_distance", x.to(dtype), x.transpose(1, 2)[:, :, :9].to(dtype), [3, 4])
     check("euclidean_distance", x[:1].to(dtype), x.transpose(1, 2).to(dtype), [4])
 
