@@ -126,8 +126,8 @@ def along_row(
         peers["torchtf eager"] = timed(ours, x, y, backward)
         ours = torch.compile(ours, dynamic=False, fullgraph=True)
     from_memory = x.nbytes + y.nbytes >= 2**28 and not backward
-    floor = (x.nbytes + y.nbytes) / read_bandwidth() if from_memory else None
     error = error_of(name, ours(x, y), x, y, axis)
+    floor = (x.nbytes + y.nbytes) / read_bandwidth() if from_memory else None
     table.row(work, timed(ours, x, y, backward), peers, error=error, floor=floor, targets=targets)
     torch.compiler.reset()
 

@@ -41,17 +41,22 @@ def measure(works: Mapping[str, Work], seconds: float = 0.1, rounds: int = 5) ->
 
 
 @functools.cache
-def read_bandwidth(device: str = "cpu") -> float:
-    """Return the bytes a second of torch's fastest pass over 256 MB, on all threads.
-
-    One stream or two may suit the prefetchers, and touching each cache line once leaves no arithmetic to wait
-    for. It is timed as the rows of a table are, and twice, so that no slow spell of the machine sets it.
-    """
+def _reads(device: str) -> tuple[int, dict[str, Work]]:
     x = torch.rand(2, 2**25, device=device)
     works: dict[str, Work] = {"sum": x.sum, "dot": lambda: x[0] @ x[1]}
     if x.is_cpu:
+        # One element of each cache line leaves no arithmetic to wait for.
         works["lines"] = lambda: x[0, ::16] @ x[1, ::16]
-    return x.nbytes / min(min(measure(works, seconds=0.2).values()) for _ in range(2))
+    return x.nbytes, works
+
+
+def read_bandwidth(device: str = "cpu") -> float:
+    """Return the bytes a second of torch's fastest pass over 256 MB, on all threads, just now.
+
+    On a shared host it drifts by half within minutes, so ask just before each timing.
+    """
+    size, works = _reads(device)
+    return size / min(measure(works, seconds=0.2).values())
 
 
 @functools.cache
