@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/parallel.h"
+#include "cpu/vec.h"
 #include "cpu/wide_types.h"
 
 namespace torchtf::math {
@@ -57,8 +58,12 @@ Tensor histogram(const Tensor& values, const Tensor& ends, int64_t count) {
     TORCHTF_CHECK(low < high && count > 0, "histogram: ", count, " bins cannot span [", low, ", ", high, "]");
     const double width = high / count - low / count;
     out = counts_of("histogram", values.numel(), count, [=, x = input_data<T>(dense)](int64_t i) {
-      const double place = (x[i] - low) / width, above_zero = place > 0 ? place : 0;
-      return x[i] != x[i] ? -1 : int64_t(above_zero < last ? above_zero : last);
+      // On scalars the compiler would clamp with branches, which values outside the range mispredict.
+      using Pair = vec::VecN<double, 2>;
+      Pair place{(x[i] - low) / width};
+      place = place > 0 ? place : Pair{};
+      place = place < last ? place : Pair{} + last;
+      return x[i] != x[i] ? -1 : int64_t(place[0]);
     });
   });
   return *out;

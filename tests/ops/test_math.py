@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import torchtf as tf
 from tests.harness.compare import assert_same
@@ -31,6 +32,7 @@ def test_long_sorts_are_stable_with_nan_greatest(dtype, descending):
         assert_same(tf.sort(x, axis, direction), expected.values)
 
 
+@pytest.mark.routes
 @pytest.mark.parametrize("k", [1, 2, 9, 16, 70])
 def test_top_k_breaks_ties_alike_on_every_path(k):
     x = tied((40, 70))
@@ -40,11 +42,75 @@ def test_top_k_breaks_ties_alike_on_every_path(k):
     assert_same(torch.vmap(lambda row: tf.math.top_k(row, k).indices)(x), expected)
 
 
-def test_a_traced_sort_depends_on_its_input():
-    from torch.fx.experimental.proxy_tensor import make_fx
+SHORTCUTS = {
+    "sort": lambda x: tf.sort(x),
+    "argmax": lambda x: tf.argmax(x, 1),
+    "top_k": lambda x: tf.math.top_k(x, 3),
+    "histogram": lambda x: tf.histogram_fixed_width(x, torch.stack([x.min(), x.max()])),
+    "segments": lambda x: tf.math.unsorted_segment_max(x, x[:, 0].int(), 9),
+    "any": lambda x: tf.reduce_any(x > 3, 1),
+}
 
-    x = torch.arange(3000.0)
-    assert_same(make_fx(lambda x: tf.sort(x))(x * 0)(x.flip(0)), x)
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", SHORTCUTS)
+def test_shortcuts_on_values_stay_out_of_traces_and_lazy_views(name):
+    function, generator = SHORTCUTS[name], torch.Generator().manual_seed(0)
+    example, x = torch.rand(50, 90, generator=generator), torch.randn(50, 90, generator=generator).round()
+    assert_same(torch.jit.trace(function, example)(x), function(x))
+    assert_same(function(torch._neg_view(-x)), function(x))
+    if name in ("sort", "argmax", "top_k"):
+        assert_same(make_fx(function)(example)(x), function(x))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda function, x: make_fx(function)(x)])
+def test_a_trace_made_without_gradients_has_them(trace):
+    def function(x):
+        spread = tf.math.reduce_variance(x) + tf.math.top_k(x).values
+        return tf.maximum(x, 0) + tf.math.divide_no_nan(1, x) + tf.cumsum(x, reverse=True) + spread
+
+    x = torch.tensor([0.0, 2.0], requires_grad=True)
+    traced = trace(function, torch.ones(2))
+    assert_same(torch.autograd.grad(traced(x).sum(), x), torch.autograd.grad(function(x).sum(), x))
+
+
+@pytest.mark.parametrize(
+    "args", [(0.5, 900.1, 0.125), (3.0, -9.0, -0.75), (0.1, 900, 0.3), (2.0**24 - 9, 2.0**24, 0.5)]
+)
+def test_float_ranges_round_as_tensorflow_does(args):
+    assert_same(tf.range(*args), tensorflow.range(*args))
+
+
+def test_argsort_is_contiguous():
+    assert tf.argsort(torch.zeros(50, 90), 0).is_contiguous()
+
+
+def test_a_product_that_underflows_keeps_its_gradient():
+    x = torch.tensor([2.0**-100, 2.0**-100, 2.0**60], requires_grad=True)
+    tf.reduce_prod(x).backward()
+    assert x.grad.tolist() == [2.0**-40, 2.0**-40, 0]
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: tf.reduce_prod(x, [1, 0], True), tf.math.digamma, lambda x: tf.atan2(x[0], x)]
+)
+def test_derivatives_written_by_hand(function):
+    x = torch.tensor([[0.3, -1.6], [2.5, -0.4]], dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(function, [x], check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(function, [x])
+
+
+@pytest.mark.parametrize("axis", [0, [2, 0]])
+def test_products_compile_with_symbolic_axes(axis):
+    x = torch.linspace(0.5, 2, 24).view(2, 3, 4)
+    function = torch.compile(tf.reduce_prod, fullgraph=True, dynamic=True, backend="aot_eager")
+    assert_same(function(x, axis, True), tf.reduce_prod(x, axis, True))
+
+
+def test_bincount_compiles_with_symbolic_limits():
+    function = torch.compile(tf.math.bincount, fullgraph=True, dynamic=True, backend="aot_eager")
+    assert function(torch.tensor([0, 2, 2]), None, 4, 9).tolist() == [1, 0, 2, 0]
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1, []])

@@ -119,7 +119,7 @@ elementwise("math.multiply", torch.mul, NUMERIC, 4)
 elementwise("math.multiply:number", torch.mul, REAL, sample=with_number(0.1))
 elementwise("math.squared_difference", lambda x, y: (x - y).square(), FLOATING + INDEX, 2, strays=NOT_COMPLEX)
 with_edges("math.pow", torch.pow, FLOATING + SIGNED, 4, real_powers, strays=NOT_COMPLEX)
-with_edges("math.atan2", torch.atan2, FLOATING, 4, nonzero)
+elementwise("math.atan2", torch.atan2, FLOATING, 4)
 elementwise("math.divide", torch.div, REAL, strays=NOT_COMPLEX)
 elementwise("math.truediv", torch.div, REAL, first_leads=True, strays=NOT_COMPLEX)
 elementwise("realdiv", torch.div, FLOATING, strays=NOT_COMPLEX)
@@ -243,5 +243,11 @@ Difference(
     "nan",
     "0.0",
     "At a complex pole, which parts are infinite or NaN follows torch.",
+)
+Difference(
+    gradient_of("tf.pow(x, 0.0)", "0.0"),
+    "nan",
+    "0.0",
+    "`x ** 0` is constant, so its derivative is 0 at 0 too.",
 )
 Difference("tf.scalar_mul(2, [1])", "AttributeError", "[2]", "`x` may be a list, as for any other op.")

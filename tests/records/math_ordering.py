@@ -27,7 +27,7 @@ def sort(d):
     return call(d.spell(x), d.spell_int(d.axis(len(x.shape))), direction)
 
 
-@record("math.top_k", sample=lambda n: call(floats(n, 5 * n), 4), torch=torch.topk, large=512)
+@record("math.top_k", sample=lambda n: call(floats(n, 5 * n), 4), torch=torch.topk, large=512, routes=True)
 def top_k(d):
     x = comparable(d)
     size = x.shape[-1] if x.shape else 1
@@ -54,6 +54,7 @@ for name in ["argmax", "argmin"]:
     "math.in_top_k",
     sample=lambda n: call(ints(n, high=n, dtype="int64"), floats(n, n), 3),
     torch=lambda targets, scores, k: (scores > scores.gather(1, targets[:, None])).sum(1) < k,
+    routes=True,
 )
 def in_top_k(d):
     batch, classes = d.size(), d.size(high=6)

@@ -10,7 +10,7 @@ from tests.records.math_unary import draw_dtype
 @record(
     "range:float",
     sample=lambda n: call(0.5, n * n / 8, 0.125),
-    torch=lambda start, limit, delta: start + delta * torch.arange((limit - start) / delta),
+    torch=torch.arange,
 )
 def range_(d):
     kinds = d.choice([INDEX, INDEX + FLOATING[:2], FLOATING[:2]])

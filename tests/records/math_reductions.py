@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import torch
 
 from tests.harness import (
@@ -18,7 +19,7 @@ from tests.harness import (
     floats,
     record,
 )
-from tests.records.math_unary import draw_dtype, gradient_of, values, where
+from tests.records.math_unary import draw_dtype, values, where
 
 
 def draw_axes(d, rank):
@@ -28,7 +29,7 @@ def draw_axes(d, rank):
     if way == 1:
         return d.spell_int(d.axis(rank))
     if d.rarely():
-        return [d.axis(rank), d.axis(rank)]
+        return d.choice([[d.axis(rank), d.axis(rank)], [[d.axis(rank)]], np.array([[d.axis(rank)]])])
     axes = d.permutation(range(rank))[: d.int(0, rank)]
     return d.spell_ints([axis - rank * d.int(0, 1) for axis in axes])
 
@@ -40,8 +41,8 @@ def draw_input(d, dtypes, high=4, special=True):
     return values(d, shape, dtype, -high, high, special or dtype in INTEGER)
 
 
-def reduction(d, dtypes, high=4, old=False, special=True):
-    x = draw_input(d, dtypes, high, special)
+def reduction(d, dtypes, high=4, old=False):
+    x = draw_input(d, dtypes, high)
     names = ["axis", "keepdims"]
     if old:
         names = [d.choice(["axis", "reduction_indices"]), d.choice(["keepdims", "keep_dims"])]
@@ -72,11 +73,10 @@ for name, plain, dtypes, ulps, high, sample in [
     ("all", torch.all, ("bool",), 0, 4, bool_rows),
     ("logsumexp", torch.logsumexp, FLOATING, 4, 100, rows),
 ]:
-    draw = partial(reduction, dtypes=dtypes, high=high, special=name != "prod")
+    draw = partial(reduction, dtypes=dtypes, high=high)
     record(f"math.reduce_{name}", sample=sample, torch=plain, ulps=ulps)(draw)
     record(f"compat.v1.reduce_{name}", ulps=ulps)(partial(draw, old=True))
 
-record("math.reduce_prod:edges", ulps=32, gradient=False)(partial(reduction, dtypes=FLOATING, high=2))
 
 for name, plain in [("variance", torch.var), ("std", torch.std)]:
     record(f"math.reduce_{name}", sample=rows, torch=partial(plain, correction=0), ulps=8)(
@@ -113,15 +113,19 @@ def scan(d, dtypes, high, special=True):
 
 
 record("math.cumsum", sample=rows, torch=torch.cumsum, ulps=4)(partial(scan, dtypes=NUMERIC, high=4))
-record("math.cumsum:exclusive", sample=lambda n: call(floats(n, n), 1, True, True), ulps=4)(
-    partial(scan, dtypes=REAL, high=4)
-)
-record("math.cumprod", sample=rows, torch=torch.cumprod, ulps=4)(
+record(
+    "math.cumsum:exclusive",
+    sample=lambda n: call(floats(n, n), 1, True, True),
+    torch=lambda x, axis, *_: torch.nn.functional.pad(x.flip(axis).cumsum(axis), (1, -1)).flip(axis),
+    ulps=4,
+    routes=True,
+)(partial(scan, dtypes=REAL, high=4))
+record("math.cumprod", sample=rows, torch=torch.cumprod, ulps=4, routes=True)(
     partial(scan, dtypes=REAL, high=2, special=False)
 )
 record("math.cumprod:edges", ulps=4, gradient=False)(partial(scan, dtypes=FLOATING, high=2))
 record("math.cumprod:complex", ulps=8, gradient=False)(partial(scan, dtypes=COMPLEX, high=2))
-record("math.cumulative_logsumexp", sample=rows, torch=torch.logcumsumexp, ulps=4, large=256)(
+record("math.cumulative_logsumexp", sample=rows, torch=torch.logcumsumexp, ulps=4, large=256, routes=True)(
     partial(scan, dtypes=FLOATING, high=4, special=False)
 )
 
@@ -139,11 +143,3 @@ Difference(
     "[nan, nan]",
     "NaN propagates, as it does in `reduce_logsumexp`.",
 )
-Difference(
-    gradient_of("tf.reduce_prod(x)", "[np.inf, 2.0]"),
-    "[2.0, inf]",
-    "[nan, inf]",
-    "Where a product, or a segment's maximum or minimum, has an infinite or NaN input, the gradient is "
-    "torch's, with NaN in other places.",
-)
-Difference("tf.reduce_sum([[1]], [[0]])", "[1]", "InvalidArgumentError", "`axis` is a scalar or a vector.")

@@ -35,7 +35,7 @@ def unsorted_segments(d, dtypes, special=True):
     ids = d.tensor(
         d.shape(max_rank=2) if d.rarely() else outer, dtype, -d.int(count == 0, 2), count - 1 + d.rarely()
     )
-    if not data.array.size or not count:
+    if not data.array.size:
         ids = where(ids, ids.array >= count, -1)
     return call(
         d.spell(data), d.spell(ids) if ids.array.size else ids, d.spell_int(-1 if d.rarely() else count)
@@ -70,22 +70,23 @@ for name, reduce, dtypes, ulps, start, unsorted_start in [
     if not special:
         # The mean of extreme integers wraps in TensorFlow.
         edges = {"dtypes": FLOATING if name == "mean" else NUMERIC}
-        record(f"math.segment_{name}:edges", ulps=ulps, gradient=False)(partial(sorted_segments, **edges))
-        record(f"math.unsorted_segment_{name}:edges", ulps=ulps, gradient=False)(
-            partial(unsorted_segments, **edges)
-        )
+        fields = {"ulps": ulps, "gradient": name != "prod"}
+        record(f"math.segment_{name}:edges", **fields)(partial(sorted_segments, **edges))
+        record(f"math.unsorted_segment_{name}:edges", **fields)(partial(unsorted_segments, **edges))
     record(
         f"math.segment_{name}",
         sample=sorted_sample,
         torch=partial(scattered, reduce, start),
         ulps=ulps,
         exempt=SIZED_BY_DATA,
+        routes=True,
     )(partial(sorted_segments, dtypes=dtypes, special=special))
     record(
         f"math.unsorted_segment_{name}",
         sample=unsorted_sample,
         torch=partial(scattered, reduce, unsorted_start),
         ulps=ulps,
+        routes=True,
     )(partial(unsorted_segments, dtypes=dtypes, special=special))
 record("math.unsorted_segment_sqrt_n", sample=unsorted_sample, ulps=8)(
     partial(unsorted_segments, dtypes=FLOATING)
@@ -114,6 +115,7 @@ record(
     sample=lambda n: call(ints(n * n, high=n)),
     torch=lambda x: torch.bincount(x).int(),
     ulps=8,
+    routes=True,
     exempt=SIZED_BY_DATA,
 )(bincount)
 record(
@@ -151,6 +153,7 @@ def confusion_matrix(d):
     "histogram_fixed_width",
     sample=lambda n: call(floats(n, n), [-1.0, 1.0], 16),
     torch=lambda x, ends, bins: torch.histc(x.clamp(*ends), bins, *ends).int(),
+    routes=True,
 )
 def histogram_fixed_width(d):
     x = d.tensor(dtype=draw_dtype(d, FLOATING[:2] + INDEX), special=d.rarely())
@@ -175,7 +178,7 @@ Difference(
     "tf.math.unsorted_segment_max(tf.zeros([1, 0]), [1], 1)",
     "[[]]",
     "InvalidArgumentError",
-    "An id that is too large raises even if the result is empty.",
+    "An id that is too large always raises. TensorFlow skips its check if the rows are empty.",
 )
 Difference(
     "tf.math.confusion_matrix([[0, 1]], [[0, 1]])",

@@ -139,7 +139,7 @@ def erf(d):
 
 @record("math.digamma", sample=lambda n: call(floats(n, n, low=0.5)), torch=torch.digamma, ulps=16)
 def digamma(d):
-    return call(d.tensor(dtype=d.choice(["float32", "float16", "int32"]), low=0.1, high=30))
+    return call(d.tensor(dtype=d.choice(["float32", "float64", "float16", "int32"]), low=0.1, high=30))
 
 
 record("math.digamma:edges", ulps=32, gradient=False)(
@@ -221,9 +221,8 @@ Difference(
     gradient_of("tf.abs(x)", "np.nan"),
     "nan",
     "0.0",
-    "Where a derivative does not exist (a NaN or infinite input, a pole, a branch cut), the gradient of "
-    "`abs`, `pow`, `atan2`, `floormod`, `acosh`, `angle` and the special functions is torch's, which is "
-    "at times 0 where TensorFlow has NaN.",
+    "Where the value itself is NaN or infinite, the gradient of `abs`, `pow`, `floormod`, `acosh` and the "
+    "special functions is torch's, which may be finite where TensorFlow's is not.",
 )
 Difference(
     "tf.math.erf(np.float64(np.inf))",
@@ -244,10 +243,4 @@ Difference(
     "10000100000.0",
     "TensorFlow's CPU kernels read subnormal numbers as zero. `torch.set_flush_denormal(True)` does the "
     "same.",
-)
-Difference(
-    gradient_of("tf.math.digamma(x)", "np.float64(0.5)") + " - np.pi**2 / 2 > 1e-10",
-    "False",
-    "True",
-    "The float64 gradient of `digamma` is torch's, which is right to nine digits.",
 )

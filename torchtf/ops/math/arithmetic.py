@@ -5,9 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from torchtf._core.convert import TensorLike, snapshot, to_tensor_list
+from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.dtypes import COMPLEX, INDEX, INEXACT, NUMERIC
-from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf.merge import mergeadd
 from torchtf.ops.math import unsigned
@@ -101,12 +100,13 @@ def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Tensor:
     tensor([111, 222], dtype=torch.int32)
     """
     op = "add_n"
-    terms = to_tensor_list(op, "inputs", inputs) if isinstance(inputs, Iterable) else []
+    terms = list(inputs) if hasattr(inputs, "__iter__") else []
     if not terms:
         raise ValueError(f"{op}: inputs must be a list of at least one tensor, not {inputs!r}")
     if len(terms) == 1:
-        return snapshot(terms[0], terms[0])
+        only = to_tensor(op, "inputs[0]", terms[0])
+        return snapshot(only, only)
     try:
         return mergeadd(terms)
-    except InvalidArgumentError as error:
-        raise InvalidArgumentError(str(error).replace("mergeadd", op)) from None
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("mergeadd", op)) from None

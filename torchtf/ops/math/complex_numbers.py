@@ -8,7 +8,9 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike, snapshot
 from torchtf._core.dtypes import ALL, COMPLEX, INEXACT, NUMERIC
 from torchtf._core.export import export
-from torchtf.ops.math.operands import WIDE_FLOATS, apply, operand
+from torchtf._core.tracing import readable
+from torchtf.ops.math.operands import WIDE_FLOATS, apply, differentiated, operand
+from torchtf.ops.math.trigonometry import atan2
 
 
 @export("dtypes.complex")
@@ -51,7 +53,10 @@ def conj(x: TensorLike, name: str | None = None) -> Tensor:
     tensor([1.-2.j], dtype=torch.complex128)
     """
     x = operand("conj", x, NUMERIC)
-    return x.conj().clone() if x.dtype in COMPLEX else snapshot(x, x)
+    if x.dtype not in COMPLEX:
+        return snapshot(x, x)
+    # vmap has no rule for the quicker call.
+    return torch.conj_physical(x) if readable(x) else x.conj().clone()
 
 
 @export("math.angle")
@@ -62,4 +67,6 @@ def angle(input: TensorLike, name: str | None = None) -> Tensor:
     tensor([1.5708, 3.1416], dtype=torch.float64)
     """
     x = operand("angle", input, INEXACT, "input")
-    return torch.angle(x) if x.dtype in COMPLEX else torch.zeros_like(x).masked_fill_(x < 0, math.pi)
+    if x.dtype not in COMPLEX:
+        return torch.zeros_like(x).masked_fill_(x < 0, math.pi)
+    return atan2(x.imag, x.real) if differentiated(x) else torch.angle(x)

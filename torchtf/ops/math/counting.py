@@ -11,22 +11,33 @@ from torchtf._core.dtypes import INDEX, INTEGER, DTypeLike, require_dtype, to_dt
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
-from torchtf._core.tracing import known, readable
+from torchtf._core.tracing import known
+from torchtf._native import define
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.grouping import sum_rows
-from torchtf.ops.math.operands import WIDE_FLOATS, operand, pair, require, span
+from torchtf.ops.math.operands import WIDE_FLOATS, operand, pair, plain, require, span
+from torchtf.ops.math.routing import with_kernel
 
 _COUNTS = INDEX | WIDE_FLOATS
+
+
+def _count_formula(bins: Tensor, count: int) -> Tensor:
+    if plain(bins):
+        return torch.bincount(bins, minlength=count)
+    bins = bins.long()
+    return sum_rows(torch.ones_like(bins), bins, count)
+
+
+_count = define("tally(Tensor bins, SymInt count) -> Tensor", _count_formula, inline=True)
 
 
 def _tally(bins: Tensor, weights: Tensor | None, count: int, dtype: torch.dtype) -> Tensor:
     """Return the total weight in each of `count` bins, given a bin in range for each element."""
     bins = bins.reshape(-1)
     # Counting in integers stays exact past 2^24, whatever the dtype of the result.
-    if weights is None and readable(bins):
-        return torch.bincount(bins, minlength=count).to(dtype)
-    bins = bins.long()
-    return sum_rows(torch.ones_like(bins) if weights is None else weights.reshape(-1), bins, count).to(dtype)
+    return (_count(bins, count) if weights is None else sum_rows(weights.reshape(-1), bins.long(), count)).to(
+        dtype
+    )
 
 
 def _holding(bins: Tensor, count: int) -> Tensor:
@@ -44,7 +55,7 @@ def _bin_count(
         raise InvalidArgumentError(f"{op}: maxlength = {most} must be at least minlength = {least}")
     if known(values.numel() == 0):
         return max(least, 0), True
-    if most is not None and known(most == least) and not readable(values):
+    if most is not None and known(most == least) and not plain(values):
         require(values >= 0, f"{op}: arr must not be negative")
         return most, False
     low, high = span(values)
@@ -54,7 +65,7 @@ def _bin_count(
     count = torch.sym_max(least, high + 1)
     return (
         (count, True)
-        if most is None or known(most > high and most >= count)
+        if most is None or (known(most > high) and known(most >= count))
         else (torch.sym_min(count, most), False)
     )
 
@@ -111,9 +122,7 @@ def bincount(
     bins = _holding(values, cells)
     if not all_fit:
         # Values to drop go to one bin more.
-        bins = (
-            bins.clamp(max=count) if readable(bins) else bins.masked_fill((bins < 0) | (bins > count), count)
-        )
+        bins = bins.clamp(max=count) if plain(bins) else bins.masked_fill((bins < 0) | (bins > count), count)
     if values.dim() == 2:
         bins = bins + torch.arange(shape[0], dtype=bins.dtype, device=bins.device)[:, None] * width
     counts = _tally(bins, scale, cells, dtype).view(shape)
@@ -124,7 +133,7 @@ def bincount(
 def _class_count(op: str, truth: Tensor, guess: Tensor, count: int | None) -> tuple[int, Tensor | None]:
     """Return the number of classes, and which pairs lie outside them if that could not be ruled out."""
     message = f"{op}: labels and predictions must not be negative, and must be below num_classes"
-    if count is not None and (not readable(truth) or not truth.numel()):
+    if count is not None and (not plain(truth) or not truth.numel()):
         outside = (torch.minimum(truth, guess) < 0) | (torch.maximum(truth, guess) >= count)
         require(~outside, message)
         return count, outside
@@ -188,6 +197,23 @@ def confusion_matrix(
     return _tally(bins, scale, cells + 1, dtype)[:cells].view(count, count)
 
 
+def _histogram_formula(x: Tensor, ends: Tensor, count: int) -> Tensor:
+    op = "histogram_fixed_width"
+    x, direct = x.detach(), plain(x) and plain(ends)
+    low, high = ends.tolist() if direct else ends.detach().double().unbind()
+    require(low < high, f"{op}: value_range must be [low, high] with low below high")
+    if x.is_floating_point() and not known(x.numel() == 0):
+        top = x.amax()
+        require(top == top, f"{op}: values must not hold NaN")
+    offsets = x.to(torch.float64, copy=True).sub_(low) if direct else x.double() - low
+    places = offsets.div_(high / count - low / count).nan_to_num_()
+    places = places.clamp_(0, count - 1) if direct else places.clamp(0, count - 1)
+    return _count((places.int() if known(count < 2**31) else places.long()).reshape(-1), count)
+
+
+_histogram = with_kernel("histogram(Tensor values, Tensor ends, SymInt count) -> Tensor", _histogram_formula)
+
+
 @export("histogram_fixed_width")
 def histogram_fixed_width(
     values: TensorLike,
@@ -212,13 +238,4 @@ def histogram_fixed_width(
     if known(count <= 0):
         raise InvalidArgumentError(f"{op}: nbins must be positive, not {count}")
     checked_shape(op, "nbins", [count])
-    x, direct = x.detach(), readable(x)
-    low, high = ends.tolist() if direct else ends.detach().double().unbind()
-    require(low < high, f"{op}: value_range must be [low, high] with low below high")
-    if x.is_floating_point() and not known(x.numel() == 0):
-        top = x.amax()
-        require(top == top, f"{op}: values must not hold NaN")
-    offsets = x.to(torch.float64, copy=True).sub_(low) if direct else x.double() - low
-    places = offsets.div_(high / count - low / count).nan_to_num_()
-    places = places.clamp_(0, count - 1) if direct else places.clamp(0, count - 1)
-    return _tally(places.int() if known(count < 2**31) else places.long(), None, count, dtype)
+    return _histogram(x.detach() if x.requires_grad else x, ends, count).to(dtype)

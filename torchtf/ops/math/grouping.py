@@ -9,7 +9,7 @@ from torchtf._core.dtypes import COMPLEX, FLOATING, INEXACT, SIGNED_TWIN, as_dty
 from torchtf._core.tracing import readable
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.division import as_quotient, truncatediv
-from torchtf.ops.math.operands import differentiated, highest, lowest, narrowed, widened
+from torchtf.ops.math.operands import differentiated, highest, lowest, narrowed, plain, widened
 
 
 def spread(ids: Tensor, rows: Tensor) -> Tensor:
@@ -69,6 +69,10 @@ def extreme(rows: Tensor, ids: Tensor, count: int, reduce: str, empty: float | N
     if rows.dtype not in FLOATING or not differentiated(rows):
         result = _scattered(key.new_full(shape, fill), index, key, reduce, empty is None)
         return unsigned.from_ordered(result, rows)
+    if not plain(key) or key.detach().sum().isnan():
+        # No element equals a NaN result, so torch would share its gradient among none: 0 / 0.
+        spoiled = _scattered(key.new_zeros(shape), index, key.detach(), reduce, True).isnan()
+        key = torch.where(spoiled[ids], key.detach(), key)
     # torch shares the gradient with a starting value that ties, even one that it was told to leave out.
     result = _scattered(key.new_full(shape, math.nan), index, key, reduce, False)
     unused = _sizes(rows, ids, count) == 0

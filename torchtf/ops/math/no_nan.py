@@ -1,18 +1,13 @@
 """Products and quotients in which a zero wins over infinity and NaN."""
 
-from collections.abc import Callable
-from typing import Any
-
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import INEXACT, NUMERIC
 from torchtf._core.export import export
-from torchtf._native import define
 from torchtf.ops.math.division import as_quotient
 from torchtf.ops.math.operands import Kernel, apply, differentiated, operand
-
-Partial = Callable[[Tensor, Tensor, Tensor], Tensor]
+from torchtf.ops.math.routing import with_partials
 
 
 def _quotient_unless(zero: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -30,42 +25,19 @@ def _xdivy(x: Tensor, y: Tensor) -> Tensor:
     return _quotient_unless(~x.bool(), x, y)
 
 
-def _with_partials(name: str, value: Kernel, by_x: Partial, by_y: Partial) -> Kernel:
-    """Give `value` derivatives that no formula has: each partial maps `(change, x, y)` to its effect."""
-
-    def setup(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs)
-        ctx.save_for_forward(*inputs)
-
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, y = (saved.conj() for saved in ctx.saved_tensors)
-        return tuple(
-            partial(grad, x, y).sum_to_size(source.shape) if needed else None
-            for partial, source, needed in zip((by_x, by_y), (x, y), ctx.needs_input_grad, strict=True)
-        )
-
-    def jvp(ctx: Any, dx: Tensor, dy: Tensor) -> Tensor:
-        x, y = ctx.saved_tensors
-        # An operand that does not vary has a tangent of zeros, which an infinite partial must not spoil.
-        return by_x(dx, x, y).masked_fill(dx == 0, 0) + by_y(dy, x, y).masked_fill(dy == 0, 0)
-
-    op = define(f"{name}(Tensor x, Tensor y) -> Tensor", value, setup=setup, backward=backward, jvp=jvp)
-    return lambda x, y: op(x, y) if differentiated(x, y) else value(x, y)
-
-
-_multiply: Kernel = _with_partials(
+_multiply: Kernel = with_partials(
     "multiply_no_nan",
     lambda x, y: (x * y).masked_fill_(~y.bool(), 0),
     lambda change, x, y: _multiply(change, y),
     lambda change, x, y: _multiply(x, change),
 )
-_xlogy = _with_partials(
+_xlogy = with_partials(
     "xlogy",
     lambda x, y: (x * y.log()).masked_fill_(~x.bool(), 0),
     lambda change, x, y: change * y.log(),
     lambda change, x, y: change * _xdivy(x, y),
 )
-_xlog1py = _with_partials(
+_xlog1py = with_partials(
     "xlog1py",
     lambda x, y: (x * y.log1p()).masked_fill_(~x.bool(), 0),
     lambda change, x, y: change * y.log1p(),

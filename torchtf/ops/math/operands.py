@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _are_functorch_transforms_active
+from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling, is_exporting
 
@@ -88,19 +88,16 @@ def apply(
 
 def differentiated(x: Tensor, y: Tensor | None = None) -> bool:
     """Whether a derivative may be taken through `x` or `y`, so that the formula matters beyond its value."""
-    if x.requires_grad or (y is not None and y.requires_grad):
-        return torch.is_grad_enabled() or forward_ad._current_level >= 0
-    return _are_functorch_transforms_active() or forward_ad._current_level >= 0 or is_exporting()
+    if (x.requires_grad or (y is not None and y.requires_grad)) and torch.is_grad_enabled():
+        return True
+    # A recorded graph may be differentiated later, whatever its example inputs needed.
+    recorded = is_exporting() if is_compiling() else _is_tracing() or _len_torch_dispatch_stack() > 0
+    return recorded or _are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
-def suits_numpy(x: Tensor) -> bool:
-    """Whether numpy can work on the memory of `x`, with no tracer or subclass missing the op."""
-    return (
-        type(x) is Tensor
-        and readable(x)
-        and not torch._C._len_torch_dispatch_stack()
-        and not torch._C._is_tracing()
-    )
+def plain(x: Tensor) -> bool:
+    """Whether numpy or a Python branch can use the values of `x`, with no tracer or subclass missing it."""
+    return type(x) is Tensor and readable(x) and not _len_torch_dispatch_stack() and not _is_tracing()
 
 
 def require(valid: Tensor | bool, message: str) -> None:

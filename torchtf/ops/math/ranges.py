@@ -83,6 +83,14 @@ def _whole_range(start: int, limit: int, delta: int, dtype: torch.dtype, device:
     return torch.arange(start, limit, delta, dtype=dtype, device=device)
 
 
+def _all_exact(start: float, delta: float, size: int, dtype: torch.dtype) -> bool:
+    """Whether no step rounds. Only then does `torch.arange`, which works in float64, give the same values."""
+    reach = abs(start) + size * abs(delta)
+    if not 0 < reach < 2**24 or dtype.itemsize < 4:
+        return False
+    return max(start.as_integer_ratio()[1], delta.as_integer_ratio()[1]) <= 2**24 / reach
+
+
 def _float_range(numbers: list[Any], dtype: torch.dtype, device: DeviceLike) -> Tensor:
     if all(type(number) in _INTS for number in numbers):
         # Whole numbers that the dtype holds exactly need no rounding, so they may stay symbolic.
@@ -99,6 +107,8 @@ def _float_range(numbers: list[Any], dtype: torch.dtype, device: DeviceLike) -> 
         if not steps < 2**59:
             raise InvalidArgumentError(f"range: from {start} to {limit} by {delta} has no storable length")
         size = math.ceil(steps)
+        if not is_compiling() and _all_exact(start, delta, size, dtype):
+            return torch.arange(start, start + size * delta, delta, dtype=dtype, device=device)
     return torch.arange(size, dtype=dtype, device=device).mul_(delta).add_(start)
 
 

@@ -25,9 +25,20 @@ from torchtf._core.dtypes import (
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis, to_int
-from torchtf._core.tracing import known, readable
+from torchtf._core.tracing import known
+from torchtf._native import define
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.operands import BOOL, highest, indices_operand, lowest, operand, suits_numpy
+from torchtf.ops.math.operands import (
+    BOOL,
+    differentiated,
+    highest,
+    indices_operand,
+    lowest,
+    operand,
+    plain,
+    widened,
+)
+from torchtf.ops.math.routing import KERNEL_DTYPES
 from torchtf.ops.math.sorting import stable_order
 
 _ORDERED = REAL | BOOL
@@ -36,13 +47,15 @@ _ARGMAX_TYPES = INDEX | {torch.int16, torch.uint16}
 _TOP_K_TYPES = INDEX | {torch.int16}
 # Below this many elements the number of calls matters more than the work in them.
 _SMALL = 512
+# As in csrc/cpu/ranking.cpp.
+_KERNEL_K = 64
 
 
 def _index_dtype(
     op: str, arg: str, value: DTypeLike, allowed: Collection[torch.dtype], size: int
 ) -> torch.dtype:
-    if value is torch.int64:
-        return torch.int64
+    if value is torch.int64 or (value is torch.int32 and not known(size > 2**31)):
+        return value
     dtype = to_dtype(op, arg, value)
     require_dtype(op, arg, dtype, allowed)
     if known(size - 1 > highest(dtype)):
@@ -53,8 +66,8 @@ def _index_dtype(
 def _first_extreme(x: Tensor, axis: int, greatest: bool) -> Tensor:
     floating = x.dtype in FLOATING
     worst = (lowest(x.dtype) if greatest else highest(x.dtype)) if floating else 0
-    if x.dtype in _VECTORIZED and suits_numpy(x) and x.numel() and _rows_suit_numpy(x, axis):
-        array = x.numpy()
+    if x.dtype in _VECTORIZED and plain(x) and x.numel() and _rows_suit_numpy(x, axis):
+        array = x.numpy(force=True)
         if not floating or (array.min() > worst if greatest else array.max() < worst):
             return torch.from_numpy(np.asarray(array.argmax(axis) if greatest else array.argmin(axis)))
     if floating:
@@ -143,9 +156,9 @@ def _top_indices(key: Tensor, k: int) -> Tensor:
     size = key.shape[-1]
     if known(k == 1):
         return key.max(-1, keepdim=True).indices
-    if known(k == 0) or known(4 * k >= size) or (readable(key) and key.numel() < _SMALL):
+    if known(k == 0) or known(4 * k >= size) or (plain(key) and key.numel() < _SMALL):
         return stable_order(key, -1, True).narrow(-1, 0, k)
-    if not readable(key):
+    if not plain(key):
         return _break_ties(key, key.topk(k).values[..., -1:], k)
     # torch orders ties arbitrarily. One element more shows the rows in which that can matter.
     values, indices = key.topk(k + 1)
@@ -154,6 +167,24 @@ def _top_indices(key: Tensor, k: int) -> Tensor:
         doubtful = ~falling.all(-1)
         indices[doubtful] = _break_ties(key[doubtful], values[doubtful][:, k - 1 : k], k)
     return indices
+
+
+def _picked(x: Tensor, indices: Tensor) -> Tensor:
+    return as_dtype_of(as_signed(x).gather(-1, indices), x)
+
+
+def _top_formula(x: Tensor, k: int, long_indices: bool) -> tuple[Tensor, Tensor]:
+    indices = _top_indices(unsigned.to_ordered(x), k)
+    dtype = torch.int64 if long_indices else torch.int32
+    return _picked(x, indices), indices.to(dtype, copy=True, memory_format=torch.contiguous_format)
+
+
+_top = define(
+    "top_k(Tensor x, SymInt k, bool long_indices) -> (Tensor, Tensor)",
+    _top_formula,
+    accepts=lambda x, k, long_indices: x.dtype in KERNEL_DTYPES and 0 < k <= _KERNEL_K,
+    inline=True,
+)
 
 
 @export("math.top_k")
@@ -174,14 +205,31 @@ def top_k(
     """
     op = "top_k"
     x, k = operand(op, input, REAL, "input"), to_int(op, "k", k)
-    if not x.dim() or known(k < 0) or known(k > x.shape[-1]):
+    shape = x.shape
+    if not shape or known(k < 0) or known(k > shape[-1]):
         raise InvalidArgumentError(
-            f"{op}: k = {k} must lie between 0 and the last size of input, of shape {tuple(x.shape)}"
+            f"{op}: k = {k} must lie between 0 and the last size of input, of shape {tuple(shape)}"
         )
-    dtype = _index_dtype(op, "index_type", index_type, _TOP_K_TYPES, x.shape[-1])
-    indices = _top_indices(unsigned.to_ordered(x.detach()), k)
-    values = as_dtype_of(as_signed(x).gather(-1, indices), x)
-    return TopKV2(values, indices.to(dtype, copy=True, memory_format=torch.contiguous_format))
+    dtype = _index_dtype(op, "index_type", index_type, _TOP_K_TYPES, shape[-1])
+    if x.dtype in HALF or dtype is torch.int16 or differentiated(x):
+        indices = _top(widened(x.detach()), k, True)[1]
+        return TopKV2(_picked(x, indices), indices.to(dtype, copy=True))
+    return TopKV2._make(_top(x, k, dtype is torch.int64))
+
+
+def _within_top_formula(scores: Tensor, targets: Tensor, k: int) -> Tensor:
+    if known(scores.numel() == 0):
+        return torch.zeros_like(targets, dtype=torch.bool)
+    scores, column = scores.detach(), targets.long().clamp(0, scores.shape[1] - 1)
+    # Signs of differences are vectorized on the CPU, where comparisons are not.
+    ahead = (scores - scores.gather(1, column[:, None])).sign_().relu_().sum(1)
+    reach = torch.maximum(scores.amax(1), -scores.amin(1))
+    return (ahead < k) & (column == targets) & (reach < math.inf)
+
+
+_within_top = define(
+    "in_top_k(Tensor scores, Tensor targets, SymInt k) -> Tensor", _within_top_formula, inline=True
+)
 
 
 @export("math.in_top_k")
@@ -198,25 +246,17 @@ def in_top_k(targets: TensorLike, predictions: TensorLike, k: IntLike, name: str
     scores = to_tensor(
         op, "predictions", predictions, None if isinstance(predictions, Tensor) else torch.float32
     )
-    if not (
-        scores.dtype in HALF
-        and scores.device.type != "meta"
-        and torch.is_autocast_enabled(scores.device.type)
-    ):
-        require_dtype(op, "predictions", scores.dtype, (torch.float32,))
-    scores, labels = same_device(
-        op, predictions=scores.detach(), targets=indices_operand(op, "targets", targets, INDEX)
-    )
+    if scores.dtype is not torch.float32:
+        if scores.dtype not in HALF or scores.is_meta or not torch.is_autocast_enabled(scores.device.type):
+            require_dtype(op, "predictions", scores.dtype, (torch.float32,))
+        scores = scores.float()
+    labels = indices_operand(op, "targets", targets, INDEX)
+    if not (scores.is_cpu and labels.is_cpu):
+        scores, labels = same_device(op, predictions=scores.detach(), targets=labels)
     k = to_int(op, "k", k)
     if scores.dim() != 2 or labels.dim() != 1 or known(labels.shape[0] != scores.shape[0]):
         raise InvalidArgumentError(
             f"{op}: targets must have shape [batch] and predictions [batch, classes], "
             f"not {tuple(labels.shape)} and {tuple(scores.shape)}"
         )
-    if known(scores.numel() == 0):
-        return torch.zeros_like(labels, dtype=torch.bool)
-    column = labels.long().clamp(0, scores.shape[1] - 1)
-    # Signs of differences are vectorized on the CPU, where comparisons are not.
-    ahead = (scores.float() - scores.gather(1, column[:, None])).sign_().relu_().sum(1)
-    reach = torch.maximum(scores.amax(1), -scores.amin(1))
-    return (ahead < k) & (column == labels) & (reach < math.inf)
+    return _within_top(scores, labels, k)

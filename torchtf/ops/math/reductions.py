@@ -6,11 +6,13 @@ list reduces nothing, where torch would reduce everything.
 
 import math
 from collections.abc import Callable, Collection
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from torchtf._core.convert import TensorLike
+from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import (
     ALL,
     COMPLEX,
@@ -25,9 +27,11 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_axes
-from torchtf._core.tracing import known, readable
+from torchtf._core.tracing import known
+from torchtf._native import define
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.operands import BOOL, highest, lowest, narrowed, operand, widened
+from torchtf.ops.math.operands import BOOL, differentiated, highest, lowest, narrowed, operand, plain, widened
+from torchtf.ops.math.scans import cumprod
 
 _MANY_BOOLS = 4096
 
@@ -39,6 +43,10 @@ def reduced_axes(op: str, x: Tensor, axis: IntsLike | None) -> list[int]:
         return list(range(rank))
     if type(axis) is int and -rank <= axis < rank:
         return [axis % rank]
+    if isinstance(axis, (Tensor, np.ndarray)) and axis.ndim > 1:
+        axis = axis.reshape(-1)
+    elif isinstance(axis, (list, tuple)) and axis and isinstance(axis[0], (list, tuple)):
+        axis = to_tensor(op, "axis", axis, device="cpu").reshape(-1)
     return to_axes(op, "axis", axis, rank)
 
 
@@ -53,11 +61,47 @@ def _sum(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     return as_dtype_of(torch.sum(bits, axes, keepdims, dtype=bits.dtype), x)
 
 
+def _save_factors(ctx: Any, inputs: tuple[Tensor, int], output: Tensor) -> None:
+    ctx.save_for_backward(inputs[0])
+    ctx.axis = inputs[1]
+
+
+def _product_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+    # Eager torch divides the product by each factor, which fails once the product overflows or underflows.
+    x = ctx.saved_tensors[0].conj()
+    return cumprod(x, ctx.axis, True) * cumprod(x, ctx.axis, True, True) * grad.unsqueeze(ctx.axis), None
+
+
+_multiplied = define(
+    "reduce_prod(Tensor x, int axis) -> Tensor",
+    torch.prod,
+    setup=_save_factors,
+    backward=_product_backward,
+    inline=True,
+)
+
+
+def _product_along(x: Tensor, axis: int, keepdims: bool) -> Tensor:
+    if x.dtype not in INEXACT or not differentiated(x):
+        return torch.prod(x, axis, keepdims, dtype=x.dtype)
+    if plain(x):
+        result, limits = torch.prod(x, axis, keepdims), torch.finfo(x.dtype)
+        size = result.detach().abs()
+        if torch.equal(size, size.clamp(limits.tiny, limits.max)):
+            return result
+    result = _multiplied(x, axis)
+    return result.unsqueeze(axis) if keepdims else result
+
+
 def _product(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     result = widened(as_signed(x))
-    for axis in axes:
-        result = torch.prod(result, axis, True, dtype=result.dtype)
-    return as_dtype_of(narrowed(result if keepdims else result.squeeze(axes), x), x)
+    if len(axes) == 1:
+        result = _product_along(result, axes[0], keepdims)
+    else:
+        for axis in axes:
+            result = _product_along(result, axis, True)
+        result = result if keepdims else result.squeeze(axes)
+    return as_dtype_of(narrowed(result, x), x)
 
 
 def _mean(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
@@ -94,13 +138,13 @@ def _min(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
 
 def _any(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     # On the CPU the maximum of bytes is vectorized, and torch.any is not.
-    if readable(x) and x.numel() >= _MANY_BOOLS:
+    if plain(x) and x.numel() >= _MANY_BOOLS:
         return torch.amax(x.view(torch.uint8), axes, keepdims).bool()
     return torch.any(x, axes, keepdims)
 
 
 def _all(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
-    if readable(x) and x.numel() >= _MANY_BOOLS:
+    if plain(x) and x.numel() >= _MANY_BOOLS:
         return torch.amin(x.view(torch.uint8), axes, keepdims).bool()
     return torch.all(x, axes, keepdims)
 

@@ -12,18 +12,20 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
 from torchtf._core.tracing import known
 from torchtf.ops.math.operands import narrowed, operand, widened
+from torchtf.ops.math.routing import KERNEL_DTYPES, with_kernel
+
+# Positions in `_SCANS`, and in the enum of csrc/cpu/scans.cpp.
+_SUM, _PRODUCT, _LOG_SUM = range(3)
+# Each scan from the start, and its result for no terms.
+_SCANS: tuple[tuple[Callable[[Tensor, int], Tensor], float], ...] = (
+    (lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0),
+    (lambda x, axis: torch.cumprod(x, axis, dtype=x.dtype), 1),
+    (torch.logcumsumexp, -math.inf),
+)
 
 
-def _scan(
-    op: str,
-    kernel: Callable[[Tensor, int], Tensor],
-    identity: float,
-    x: Tensor,
-    axis: IntLike,
-    exclusive: bool,
-    reverse: bool,
-) -> Tensor:
-    axis = to_axis(op, "axis", axis, x.dim())
+def _formula(x: Tensor, how: int, axis: int, exclusive: bool, reverse: bool) -> Tensor:
+    forward, identity = _SCANS[how]
     terms = widened(as_signed(x))
     if reverse:
         terms = terms.flip(axis)
@@ -31,18 +33,22 @@ def _scan(
     if exclusive and not known(size == 0):
         # Shifting the input, not subtracting it from the result, keeps infinities and small terms exact.
         head = torch.full_like(terms.narrow(axis, 0, 1), identity)
-        result = torch.cat([head, kernel(terms.narrow(axis, 0, size - 1), axis)], axis)
+        result = torch.cat([head, forward(terms.narrow(axis, 0, size - 1), axis)], axis)
     else:
-        result = kernel(terms, axis)
+        result = forward(terms, axis)
     return as_dtype_of(narrowed(result.flip(axis) if reverse else result, x), x)
 
 
-def _sums(x: Tensor, axis: int) -> Tensor:
-    return torch.cumsum(x, axis, dtype=x.dtype)
+_in_one_pass = with_kernel(
+    "scan(Tensor x, int how, int axis, bool exclusive, bool reverse) -> Tensor",
+    _formula,
+    lambda x, how, axis, exclusive, reverse: x.dtype in KERNEL_DTYPES,
+)
 
 
-def _products(x: Tensor, axis: int) -> Tensor:
-    return torch.cumprod(x, axis, dtype=x.dtype)
+def _scan(op: str, how: int, x: Tensor, axis: IntLike, exclusive: bool, reverse: bool) -> Tensor:
+    axis = to_axis(op, "axis", axis, x.dim())
+    return (_in_one_pass if exclusive or reverse else _formula)(x, how, axis, bool(exclusive), bool(reverse))
 
 
 @export("math.cumsum")
@@ -57,7 +63,7 @@ def cumsum(
     >>> tf.math.cumsum([1, 2, 3], exclusive=True)
     tensor([0, 1, 3], dtype=torch.int32)
     """
-    return _scan("cumsum", _sums, 0, operand("cumsum", x, NUMERIC), axis, exclusive, reverse)
+    return _scan("cumsum", _SUM, operand("cumsum", x, NUMERIC), axis, exclusive, reverse)
 
 
 @export("math.cumprod")
@@ -69,7 +75,7 @@ def cumprod(
     >>> tf.math.cumprod([2, 3, 4], reverse=True)
     tensor([24, 12,  4], dtype=torch.int32)
     """
-    return _scan("cumprod", _products, 1, operand("cumprod", x, NUMERIC), axis, exclusive, reverse)
+    return _scan("cumprod", _PRODUCT, operand("cumprod", x, NUMERIC), axis, exclusive, reverse)
 
 
 @export("math.cumulative_logsumexp")
@@ -84,4 +90,4 @@ def cumulative_logsumexp(
     tensor([0.0000, 0.6931])
     """
     x = operand("cumulative_logsumexp", x, FLOATING)
-    return _scan("cumulative_logsumexp", torch.logcumsumexp, -math.inf, x, axis, exclusive, reverse)
+    return _scan("cumulative_logsumexp", _LOG_SUM, x, axis, exclusive, reverse)

@@ -13,48 +13,48 @@ from torchtf._core.dtypes import FLOATING, INDEX, INEXACT, NUMERIC, REAL
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
-from torchtf._core.tracing import known, readable
+from torchtf._core.tracing import known
 from torchtf.ops.math import grouping
-from torchtf.ops.math.operands import differentiated, indices_operand, operand, require, span, suits_numpy
-
-_UNSORTED_IDS = INDEX | {torch.int16}
-
-
-def _operands(
-    op: str,
-    data: TensorLike,
-    segment_ids: TensorLike,
-    allowed: Collection[torch.dtype],
-    id_types: Collection[torch.dtype],
-) -> tuple[Tensor, Tensor]:
-    x = operand(op, data, allowed, "data")
-    ids = indices_operand(op, "segment_ids", segment_ids, id_types)
-    if not (x.is_cpu and ids.is_cpu):
-        x, ids = same_device(op, data=x, segment_ids=ids)
-    if not same_shape(ids.shape, x.shape[: ids.dim()]):
-        raise InvalidArgumentError(
-            f"{op}: the shape of data, {tuple(x.shape)}, must start with "
-            f"that of segment_ids, {tuple(ids.shape)}"
-        )
-    return x, ids.long()
-
+from torchtf.ops.math.operands import (
+    WIDE_FLOATS,
+    differentiated,
+    indices_operand,
+    operand,
+    plain,
+    require,
+    span,
+)
+from torchtf.ops.math.routing import KERNEL_DTYPES, with_kernel
 
 Combine = Callable[[Tensor, Tensor, int], Tensor]
+
+_UNSORTED_IDS = INDEX | {torch.int16}
+_root_mean = partial(grouping.average, root=True)
+_greatest, _least = (partial(grouping.extreme, reduce=reduce) for reduce in ("amax", "amin"))
+
+# Positions in `_REDUCTIONS`, and in the enum of csrc/cpu/segment_loops.h.
+_SUM, _PROD, _MEAN, _SQRT_N, _MAX, _MIN = range(6)
+# The end of each op's name, and its formulas for sorted and for unsorted ids.
+_REDUCTIONS: tuple[tuple[str, Combine, Combine], ...] = (
+    ("sum", grouping.sum_rows, grouping.sum_rows),
+    ("prod", grouping.product, grouping.product),
+    ("mean", grouping.truncated_mean, grouping.true_mean),
+    ("sqrt_n", _root_mean, _root_mean),
+    ("max", partial(_greatest, empty=0), partial(_greatest, empty=None)),
+    ("min", partial(_least, empty=0), partial(_least, empty=None)),
+)
 
 
 def _sorted_count(ids: Tensor) -> int:
     """Return the last id plus one, or -1 unless the ids rise from 0 or above. It reads the device once."""
-    if suits_numpy(ids):
-        array = ids.numpy()
+    if plain(ids):
+        array = ids.numpy(force=True)
         return -1 if array[0] < 0 or np.count_nonzero(array[1:] < array[:-1]) else int(array[-1]) + 1
     ordered = (ids >= ids.roll(1))[1:].all() & (ids[0] >= 0)
     return torch.where(ordered, ids[-1] + 1, -1).item()  # type: ignore[return-value]
 
 
-def _sorted(
-    op: str, combine: Combine, data: TensorLike, segment_ids: TensorLike, allowed: Collection[torch.dtype]
-) -> Tensor:
-    x, ids = _operands(op, data, segment_ids, allowed, INDEX)
+def _sorted_formula(op: str, combine: Combine, x: Tensor, ids: Tensor) -> Tensor:
     if ids.dim() != 1:
         raise InvalidArgumentError(f"{op}: segment_ids must be a vector, not of shape {tuple(ids.shape)}")
     if known(ids.shape[0] == 0):
@@ -68,21 +68,12 @@ def _sorted(
     return combine(x, ids, count)
 
 
-def _unsorted(
-    op: str,
-    combine: Combine,
-    data: TensorLike,
-    segment_ids: TensorLike,
-    num_segments: IntLike,
-    allowed: Collection[torch.dtype],
-) -> Tensor:
-    x, ids = _operands(op, data, segment_ids, allowed, _UNSORTED_IDS)
-    count = to_int(op, "num_segments", num_segments)
+def _unsorted_formula(op: str, combine: Combine, x: Tensor, ids: Tensor, count: int) -> Tensor:
     inner = x.shape[ids.dim() :]
     checked_shape(op, "num_segments", [count, *inner])
     if ids.dim() != 1:
         x, ids = x.reshape(ids.numel(), *inner), ids.reshape(-1)
-    if not readable(ids):
+    if not plain(ids):
         require(ids < count, f"{op}: segment_ids must be below num_segments")
     elif ids.numel():
         low, high = span(ids)
@@ -99,6 +90,44 @@ def _unsorted(
     return combine(x, ids.masked_fill(dropped, count), count + 1)[:count]
 
 
+def _formula(x: Tensor, ids: Tensor, how: int, count: int | None) -> Tensor:
+    name, if_sorted, if_unsorted = _REDUCTIONS[how]
+    op = f"segment_{name}" if count is None else f"unsorted_segment_{name}"
+    if not same_shape(ids.shape, x.shape[: ids.dim()]):
+        raise InvalidArgumentError(
+            f"{op}: the shape of data, {tuple(x.shape)}, must start with "
+            f"that of segment_ids, {tuple(ids.shape)}"
+        )
+    if count is None:
+        return _sorted_formula(op, if_sorted, x, ids.long())
+    return _unsorted_formula(op, if_unsorted, x, ids.long(), count)
+
+
+_segment_reduce = with_kernel(
+    "segment_reduce(Tensor data, Tensor ids, int how, SymInt? count) -> Tensor",
+    _formula,
+    lambda x, ids, how, count: (
+        x.dtype in (WIDE_FLOATS if how == _MEAN else KERNEL_DTYPES) and ids.dtype in INDEX
+    ),
+)
+
+
+def _reduce(
+    op: str,
+    how: int,
+    allowed: Collection[torch.dtype],
+    data: TensorLike,
+    segment_ids: TensorLike,
+    count: int | None = None,
+) -> Tensor:
+    """Without a `count` of segments, the ids must be sorted."""
+    x = operand(op, data, allowed, "data")
+    ids = indices_operand(op, "segment_ids", segment_ids, INDEX if count is None else _UNSORTED_IDS)
+    if not (x.is_cpu and ids.is_cpu):
+        x, ids = same_device(op, data=x, segment_ids=ids)
+    return _segment_reduce(x, ids, how, count)
+
+
 @export("math.segment_sum")
 def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """Sum the rows of `data` `[n, ...]` that share an id in the sorted vector `segment_ids` `[n]`.
@@ -108,7 +137,7 @@ def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = No
     >>> tf.math.segment_sum([1, 2, 4], [0, 0, 2])
     tensor([3, 0, 4], dtype=torch.int32)
     """
-    return _sorted("segment_sum", grouping.sum_rows, data, segment_ids, NUMERIC)
+    return _reduce("segment_sum", _SUM, NUMERIC, data, segment_ids)
 
 
 @export("math.segment_prod")
@@ -118,7 +147,7 @@ def segment_prod(data: TensorLike, segment_ids: TensorLike, name: str | None = N
     >>> tf.math.segment_prod([2, 3, 4], [0, 0, 2])
     tensor([6, 1, 4], dtype=torch.int32)
     """
-    return _sorted("segment_prod", grouping.product, data, segment_ids, NUMERIC)
+    return _reduce("segment_prod", _PROD, NUMERIC, data, segment_ids)
 
 
 @export("math.segment_mean")
@@ -128,7 +157,7 @@ def segment_mean(data: TensorLike, segment_ids: TensorLike, name: str | None = N
     >>> tf.math.segment_mean([1.0, 2.0, 4.0], [0, 0, 2])
     tensor([1.5000, 0.0000, 4.0000])
     """
-    return _sorted("segment_mean", grouping.truncated_mean, data, segment_ids, NUMERIC)
+    return _reduce("segment_mean", _MEAN, NUMERIC, data, segment_ids)
 
 
 @export("math.segment_max")
@@ -138,7 +167,7 @@ def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = No
     >>> tf.math.segment_max([-1, -2, 4], [0, 0, 2])
     tensor([-1,  0,  4], dtype=torch.int32)
     """
-    return _sorted("segment_max", partial(grouping.extreme, reduce="amax", empty=0), data, segment_ids, REAL)
+    return _reduce("segment_max", _MAX, REAL, data, segment_ids)
 
 
 @export("math.segment_min")
@@ -148,7 +177,7 @@ def segment_min(data: TensorLike, segment_ids: TensorLike, name: str | None = No
     >>> tf.math.segment_min([1, 2, 4], [0, 0, 2])
     tensor([1, 0, 4], dtype=torch.int32)
     """
-    return _sorted("segment_min", partial(grouping.extreme, reduce="amin", empty=0), data, segment_ids, REAL)
+    return _reduce("segment_min", _MIN, REAL, data, segment_ids)
 
 
 @export("math.unsorted_segment_sum")
@@ -163,7 +192,8 @@ def unsorted_segment_sum(
     >>> tf.math.unsorted_segment_sum([1, 2, 4, 8], [1, -1, 1, 0], 3)
     tensor([8, 5, 0], dtype=torch.int32)
     """
-    return _unsorted("unsorted_segment_sum", grouping.sum_rows, data, segment_ids, num_segments, NUMERIC)
+    op = "unsorted_segment_sum"
+    return _reduce(op, _SUM, NUMERIC, data, segment_ids, to_int(op, "num_segments", num_segments))
 
 
 @export("math.unsorted_segment_prod")
@@ -175,7 +205,8 @@ def unsorted_segment_prod(
     >>> tf.math.unsorted_segment_prod([2, 3, 4], [1, 0, 1], 3)
     tensor([3, 8, 1], dtype=torch.int32)
     """
-    return _unsorted("unsorted_segment_prod", grouping.product, data, segment_ids, num_segments, NUMERIC)
+    op = "unsorted_segment_prod"
+    return _reduce(op, _PROD, NUMERIC, data, segment_ids, to_int(op, "num_segments", num_segments))
 
 
 @export("math.unsorted_segment_mean")
@@ -189,7 +220,8 @@ def unsorted_segment_mean(
     >>> tf.math.unsorted_segment_mean([1.0, 2.0, 4.0], [1, 0, 1], 3)
     tensor([2.0000, 2.5000, 0.0000])
     """
-    return _unsorted("unsorted_segment_mean", grouping.true_mean, data, segment_ids, num_segments, REAL)
+    op = "unsorted_segment_mean"
+    return _reduce(op, _MEAN, REAL, data, segment_ids, to_int(op, "num_segments", num_segments))
 
 
 @export("math.unsorted_segment_sqrt_n")
@@ -201,14 +233,8 @@ def unsorted_segment_sqrt_n(
     >>> tf.math.unsorted_segment_sqrt_n([1.0, 2.0, 4.0], [1, 0, 1], 3)
     tensor([2.0000, 3.5355, 0.0000])
     """
-    return _unsorted(
-        "unsorted_segment_sqrt_n",
-        partial(grouping.average, root=True),
-        data,
-        segment_ids,
-        num_segments,
-        FLOATING,
-    )
+    op = "unsorted_segment_sqrt_n"
+    return _reduce(op, _SQRT_N, FLOATING, data, segment_ids, to_int(op, "num_segments", num_segments))
 
 
 @export("math.unsorted_segment_max")
@@ -222,14 +248,8 @@ def unsorted_segment_max(
     >>> tf.math.unsorted_segment_max([1, 2, 4], [1, 0, 1], 3)
     tensor([          2,           4, -2147483648], dtype=torch.int32)
     """
-    return _unsorted(
-        "unsorted_segment_max",
-        partial(grouping.extreme, reduce="amax", empty=None),
-        data,
-        segment_ids,
-        num_segments,
-        REAL,
-    )
+    op = "unsorted_segment_max"
+    return _reduce(op, _MAX, REAL, data, segment_ids, to_int(op, "num_segments", num_segments))
 
 
 @export("math.unsorted_segment_min")
@@ -243,11 +263,5 @@ def unsorted_segment_min(
     >>> tf.math.unsorted_segment_min([1, 2, 4], [1, 0, 1], 3)
     tensor([         2,          1, 2147483647], dtype=torch.int32)
     """
-    return _unsorted(
-        "unsorted_segment_min",
-        partial(grouping.extreme, reduce="amin", empty=None),
-        data,
-        segment_ids,
-        num_segments,
-        REAL,
-    )
+    op = "unsorted_segment_min"
+    return _reduce(op, _MIN, REAL, data, segment_ids, to_int(op, "num_segments", num_segments))

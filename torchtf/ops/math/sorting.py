@@ -11,14 +11,14 @@ from torchtf._core.dtypes import REAL
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.operands import differentiated, narrowed, operand, suits_numpy, widened
+from torchtf.ops.math.operands import differentiated, narrowed, operand, plain, widened
 
 # From this many elements on, numpy's vectorized sort repays the way there and back.
 _VECTOR_SORT_SIZE = 2048
 
 
 def _sorts_in_numpy(x: Tensor) -> bool:
-    return suits_numpy(x) and x.numel() >= _VECTOR_SORT_SIZE
+    return plain(x) and x.numel() >= _VECTOR_SORT_SIZE
 
 
 def _integer_key(x: Tensor) -> Tensor:
@@ -90,4 +90,6 @@ def argsort(
     tensor([1, 3, 0, 2], dtype=torch.int32)
     """
     x, axis, descending = _arguments("argsort", values, axis, direction)
-    return stable_order(unsigned.to_ordered(x), axis, descending).int()
+    return stable_order(unsigned.to_ordered(x), axis, descending).to(
+        torch.int32, memory_format=torch.contiguous_format
+    )

@@ -1,5 +1,7 @@
 """Error, gamma and Bessel functions, element by element."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,18 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import FLOATING
 from torchtf._core.export import export
 from torchtf.ops.math.operands import narrowed, operand, widened
+from torchtf.ops.math.routing import with_partials
+
+
+def _trigamma(x: Tensor) -> Tensor:
+    """Return the derivative of digamma to all digits of float64. torch's own has nine."""
+    left = x <= 0
+    series = torch.special.zeta(2.0, torch.where(left, 1 - x, x))
+    sine = torch.sin(math.pi * torch.where(left, x - x.round(), 0.5))
+    return torch.where(left, (math.pi / sine).square() - series, series)
+
+
+_digamma = with_partials("digamma", torch.digamma, lambda change, x: change * _trigamma(x))
 
 
 @export("math.erf")
@@ -68,7 +82,8 @@ def digamma(x: TensorLike, name: str | None = None) -> Tensor:
     tensor([-0.5772,  1.2561])
     """
     # Adding zero clears the sign of -0.0, where torch would give +inf.
-    return torch.digamma(operand("digamma", x, FLOATING) + 0.0)
+    x = operand("digamma", x, FLOATING) + 0.0
+    return _digamma(x) if x.dtype is torch.float64 else torch.digamma(x)
 
 
 @export("math.bessel_i0")

@@ -6,7 +6,17 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import FLOATING, INEXACT
 from torchtf._core.export import export
-from torchtf.ops.math.operands import apply, operand
+from torchtf.ops.math.operands import apply, narrowed, operand, widened
+from torchtf.ops.math.routing import with_partials
+
+
+def _turn(change: Tensor, along: Tensor, across: Tensor) -> Tensor:
+    """Return the change in a point's angle for a step along one axis."""
+    radius = torch.hypot(widened(along), widened(across))
+    return narrowed(change * (across / radius / radius), along)
+
+
+_atan2 = with_partials("atan2", torch.atan2, _turn, lambda change, y, x: _turn(-change, x, y))
 
 
 @export("math.sin")
@@ -73,10 +83,12 @@ def atan(x: TensorLike, name: str | None = None) -> Tensor:
 def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     """Return the angle of the point `(x, y)`, in `[-pi, pi]`, with broadcasting.
 
+    At the origin the gradient is NaN, where that of `torch.atan2` is 0.
+
     >>> tf.math.atan2([1.0, -1.0], -1.0)
     tensor([ 2.3562, -2.3562])
     """
-    return apply("atan2", torch.atan2, y, x, FLOATING, ("y", "x"))
+    return apply("atan2", _atan2, y, x, FLOATING, ("y", "x"))
 
 
 @export("math.sinh")
