@@ -192,15 +192,15 @@ void top_class(const T* scores, int64_t rows, int64_t classes, int64_t* out) {
 template <class T>
 void among_top(const T* scores, const int64_t* labels, int64_t rows, int64_t classes, int64_t k, bool* out) {
   using Counts = vec::Mask<vec::Vec<T>>;
-  // A lane counts in 32 bits, so a row goes in stretches.
-  constexpr int64_t stretch = int64_t{1} << 30;
+  // A row goes in stretches, since the rest of it need not be read once k scores are higher.
+  constexpr int64_t stretch = 256;
   for (int64_t r = 0; r < rows; ++r, scores += classes) {
     out[r] = false;
     if (labels[r] < 0 || labels[r] >= classes) continue;
     const T own = scores[labels[r]];
     int64_t higher = 0;
     Counts not_finite{};
-    for (int64_t start = 0; start < classes; start += stretch) {
+    for (int64_t start = 0; start < classes && higher < k; start += stretch) {
       Counts counts{};
       for_each_score(scores + start, classes - start < stretch ? classes - start : stretch, own, [&](vec::Vec<T> v) {
         counts -= v > own;

@@ -1,6 +1,5 @@
-// top_k and in_top_k. Both pass over most of a row with one vector comparison per block.
+// top_k. It passes over most of a row with one vector comparison per block.
 #include <algorithm>
-#include <cmath>
 
 #include "cpu/parallel.h"
 #include "cpu/vec.h"
@@ -65,46 +64,8 @@ std::tuple<Tensor, Tensor> top_k(const Tensor& x, int64_t k, bool long_indices) 
   return {values, indices};
 }
 
-bool within_top(const float* row, int64_t size, int64_t target, int64_t k) {
-  constexpr int64_t kBlock = 64;
-  if (target < 0 || target >= size) return false;
-  const float own = row[target];
-  int64_t ahead = 0;
-  for (int64_t i = 0; i < size; i += kBlock) {
-    int32_t greater = 0, unbounded = 0;
-    for (int64_t j = i, end = std::min(i + kBlock, size); j < end; ++j) {
-      greater += row[j] > own;
-      unbounded |= !(std::abs(row[j]) < INFINITY);
-    }
-    if (unbounded || (ahead += greater) >= k) return false;
-  }
-  return true;
-}
-
-Tensor in_top_k(const Tensor& scores, const Tensor& targets, int64_t k) {
-  check_readable("in_top_k", "scores", scores, scores);
-  check_readable("in_top_k", "targets", targets, scores);
-  check_dtype("in_top_k", "scores", scores, ScalarType::Float);
-  TORCHTF_CHECK(scores.dim() == 2, "in_top_k: scores must be a matrix, not of shape ", scores.sizes());
-  const int64_t batch = scores.size(0), size = scores.size(1);
-  check_shape("in_top_k", "targets", targets, batch);
-  const Tensor dense = as_contiguous(scores), labels = as_contiguous(targets), out = empty(batch, ScalarType::Bool);
-  with_index_type("in_top_k", targets, [&]<class Index>(Index) {
-    const float* rows = input_data<float>(dense);
-    const Index* target = input_data<Index>(labels);
-    bool* hits = output_data<bool>(out);
-    parallel_for(0, batch, kGrain / (size + 1), [=](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) hits[i] = within_top(rows + i * size, size, target[i], k);
-    });
-  });
-  return out;
-}
-
 }  // namespace
 
-TORCHTF_KERNELS(CPU, m) {
-  m.impl("top_k", TORCH_BOX(&top_k));
-  m.impl("in_top_k", TORCH_BOX(&in_top_k));
-}
+TORCHTF_KERNELS(CPU, m) { m.impl("top_k", TORCH_BOX(&top_k)); }
 
 }  // namespace torchtf::math

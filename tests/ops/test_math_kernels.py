@@ -46,8 +46,8 @@ def test_top_k(dtype, k):
 
 
 def test_in_top_k():
-    x, targets = draw((300, 201), torch.float32), torch.randint(-1, 203, (300,))
-    for k in (0, 1, 100, 300):
+    x, targets = draw((300, 601), torch.float32), torch.randint(-1, 603, (300,))
+    for k in (0, 1, 300, 700):
         check(lambda x, k: tf.math.in_top_k(targets, x, k), x, k)
 
 
@@ -90,8 +90,6 @@ X, IDS = torch.ones(2, 3), torch.tensor([0, 1])
         ("top_k", (X, 0, True)),
         ("top_k", (X[0, 0], 1, True)),
         ("top_k", (X.half(), 1, True)),
-        ("in_top_k", (X, IDS[:1], 1)),
-        ("in_top_k", (X, IDS.short(), 1)),
         ("scan", (X, 0, 2, True, True)),
         ("scan", (X, 3, 0, True, True)),
         ("scan", (IDS, 2, 0, True, True)),

@@ -20,9 +20,10 @@ from torchtf.metrics.inputs import (
     to_indices,
     to_pair,
 )
-from torchtf.metrics.ranking import among_top, top_class
+from torchtf.metrics.ranking import top_class
 from torchtf.metrics.terms import BINARY_MATCH
 from torchtf.metrics.wrapper import FunctionMean
+from torchtf.ops.math.ranking import among_top
 
 
 def _equal(y_true: Tensor, y_pred: Tensor, dtype: torch.dtype) -> Tensor:

@@ -30,6 +30,7 @@ from torchtf._native import define
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import (
     BOOL,
+    WIDE_FLOATS,
     differentiated,
     highest,
     indices_operand,
@@ -217,18 +218,21 @@ def top_k(
     return TopKV2._make(_top(x, k, dtype is torch.int64))
 
 
-def _within_top_formula(scores: Tensor, targets: Tensor, k: int) -> Tensor:
-    if known(scores.numel() == 0):
-        return torch.zeros_like(targets, dtype=torch.bool)
-    scores, column = scores.detach(), targets.long().clamp(0, scores.shape[1] - 1)
+def _among_top_formula(scores: Tensor, labels: Tensor, k: int) -> Tensor:
+    scores, column = widened(scores.detach()), labels.clamp(0, scores.shape[-1] - 1)
     # Signs of differences are vectorized on the CPU, where comparisons are not.
-    ahead = (scores - scores.gather(1, column[:, None])).sign_().relu_().sum(1)
-    reach = torch.maximum(scores.amax(1), -scores.amin(1))
-    return (ahead < k) & (column == targets) & (reach < math.inf)
+    ahead = (scores - scores.gather(-1, column.unsqueeze(-1))).sign_().relu_().sum(-1)
+    reach = torch.maximum(scores.amax(-1), -scores.amin(-1))
+    return (ahead < k) & (column == labels) & (reach < math.inf)
 
 
-_within_top = define(
-    "in_top_k(Tensor scores, Tensor targets, SymInt k) -> Tensor", _within_top_formula, inline=True
+# Floating scores [..., C] with C > 0 and int64 labels [...], to whether fewer than k classes score higher
+# than the label. It is false where the label is no class, or a score is not finite.
+among_top = define(
+    "among_top(Tensor scores, Tensor labels, SymInt k) -> Tensor",
+    _among_top_formula,
+    accepts=lambda scores, labels, k: scores.dtype in WIDE_FLOATS,
+    inline=True,
 )
 
 
@@ -259,4 +263,6 @@ def in_top_k(targets: TensorLike, predictions: TensorLike, k: IntLike, name: str
             f"{op}: targets must have shape [batch] and predictions [batch, classes], "
             f"not {tuple(labels.shape)} and {tuple(scores.shape)}"
         )
-    return _within_top(scores, labels, k)
+    if known(scores.numel() == 0):
+        return torch.zeros_like(labels, dtype=torch.bool)
+    return among_top(scores, labels.long(), k)

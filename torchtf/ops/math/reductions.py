@@ -98,7 +98,7 @@ def _product(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     if len(axes) == 1:
         result = _product_along(result, axes[0], keepdims)
     else:
-        for axis in axes:
+        for axis in axes[::-1]:
             result = _product_along(result, axis, True)
         result = result if keepdims else result.squeeze(axes)
     return as_dtype_of(narrowed(result, x), x)
