@@ -18,7 +18,9 @@ def layer(module):
 
 
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    # What a namespace lists for type checkers is loaded on first use only.
+    source = path.read_text(encoding="utf-8").partition("\nif _TYPE_CHECKING:")[0]
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -28,7 +30,7 @@ def imports(path):
 
 def test_imports_run_one_way():
     upward = []
-    for path in set((ROOT / "torchtf").rglob("*.py")) - {ROOT / "torchtf/__init__.py"}:
+    for path in (ROOT / "torchtf").rglob("*.py"):
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
         ours = [name for name in imports(path) if name.split(".")[0] == "torchtf"]
         upward += [(module, name) for name in ours if layer(name) > layer(module)]
