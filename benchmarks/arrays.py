@@ -73,9 +73,19 @@ def _fills(table: Table) -> None:
     _row(table, "ones, 16384 x 1000", "ones", [[16384, 1000]], lambda: torch.ones(16384, 1000))
 
 
+def _lists(table: Table) -> None:
+    floats = torch.rand(10**6)
+    for what, value in [
+        ("1M floats", floats.tolist()),
+        ("500,000 pairs", floats.view(-1, 2).tolist()),
+        ("1M numpy scalars", list(floats.numpy())),
+    ]:
+        _row(table, f"constant, a list of {what}", "constant", [value], partial(torch.tensor, value))
+
+
 def main() -> None:
     """Print the table."""
     torch.manual_seed(0)
     table = Table("Array kernels")
-    for section in (_masks, _unique, _pads, _fills):
+    for section in (_masks, _unique, _pads, _fills, _lists):
         section(table)

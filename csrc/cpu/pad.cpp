@@ -72,7 +72,8 @@ Tensor pad(const Tensor& x, const std::vector<int64_t>& paddings, int64_t mode, 
   std::vector<int64_t> sizes;
   for (const int64_t size : x.sizes()) {
     const Axis axis{size, paddings[2 * axes.size()], paddings[2 * axes.size() + 1]};
-    const int64_t limit = mode == kConstant ? (INT64_MAX - size) / 2 : size - (mode == kReflect);
+    const int64_t room = (INT64_MAX - size) / 2;
+    const int64_t limit = mode == kConstant ? room : std::min(room, size - (mode == kReflect));
     TORCHTF_CHECK(std::min(axis.before, axis.after) >= 0 && std::max(axis.before, axis.after) <= limit,
                   "pad: paddings ", Sizes(paddings), " do not fit shape ", x.sizes());
     axes.push_back(axis);

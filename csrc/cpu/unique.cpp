@@ -153,13 +153,17 @@ template <class Key>
 int32_t number_by_hash(const Key* x, int32_t n, Bits<Key> bits, int32_t* ids, int32_t* first) {
   // With more values than this, one table would leave the cache.
   constexpr int32_t kMostValues = 1 << 14;
+  // So few repeats among the first values foretell that many.
+  constexpr int32_t kSample = 1 << 10, kFewRepeats = 16;
   HashTable<Key> table;
   int32_t count = 0;
   for (int32_t i = 0; i < n; ++i) {
     ids[i] = bits.is_nan(x[i]) ? count : table.first_value(bits.without_negative_zero(x[i]), count);
     if (ids[i] != count) continue;
     first[count++] = i;
-    if (count == kMostValues) return number_by_parts(x, n, bits, ids, first);
+    if (count == kMostValues || (count == kSample && i < kSample + kFewRepeats && n > kMostValues)) {
+      return number_by_parts(x, n, bits, ids, first);
+    }
   }
   return count;
 }

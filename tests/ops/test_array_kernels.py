@@ -183,6 +183,7 @@ ONE, INDEX = torch.tensor(1.0), torch.tensor([1])
         ("pad", (torch.ones(2), [2, 0], 1, None)),
         ("pad", (torch.ones(2), [-1, 0], 0, None)),
         ("pad", (torch.ones(2), [2**62, 2**62], 0, None)),
+        ("pad", (torch.ones(0, 2**64 // 3 + 1), [0, 0, 2**64 // 3 + 1, 2**64 // 3 + 1], 2, None)),
         ("pad", (torch.ones(2), [1], 0, None)),
         ("pad", (torch.ones(2), [1, 1], 3, None)),
         ("pad", (torch.ones(2), [1, 1], 0, ONE.half())),

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.devices import common_device, same_device
@@ -61,7 +62,8 @@ def _coordinates(condition: TensorLike) -> Tensor:
 def _operands(condition: TensorLike, x: TensorLike | None, y: TensorLike | None) -> list[Tensor]:
     if x is None or y is None:
         raise ValueError(f"where: give both x and y or neither, but {'x' if x is None else 'y'} is None")
-    flags = to_tensor("where", "condition", condition, torch.bool, common_device((x, y)))
+    device = None if isinstance(condition, Tensor) else common_device((x, y))
+    flags = to_tensor("where", "condition", condition, torch.bool, device)
     x, y = to_tensors("where", x=x, y=y)
     return [flags, x, y] if flags.is_cpu and x.is_cpu else same_device("where", condition=flags, x=x, y=y)
 
@@ -82,8 +84,9 @@ def where(
     if x is None and y is None:
         return _coordinates(condition)
     flags, x, y = _operands(condition, x, y)
-    if not (same_shape(flags.shape, x.shape) and (not y.dim() or same_shape(x.shape, y.shape))):
-        broadcast_shape("where", condition=flags.shape, x=x.shape, y=y.shape)
+    shape = flags.shape
+    if is_compiling() or (x.dim() and x.shape != shape) or (y.dim() and y.shape != shape):
+        broadcast_shape("where", condition=shape, x=x.shape, y=y.shape)
     return as_dtype_of(_select(flags, as_signed(x), as_signed(y)), x)
 
 
