@@ -1,5 +1,7 @@
 """`function`, `custom_gradient`, assertions, scopes and `nest` beside torch's transforms."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -48,6 +50,24 @@ def test_custom_gradient_under_transforms():
         assert torch.autograd.grad(loss(x), x)[0].tolist() == [5.0, 5.0]
     assert torch.func.grad(twice)(x).tolist() == [5.0, 5.0]
     assert torch.autograd.grad(tf.vectorized_map(twice, x).sum(), x)[0].tolist() == [5.0, 5.0]
+
+
+@tf.custom_gradient
+def weighted_round(x, weight):
+    return tf.round(x), lambda upstream: (upstream * x, upstream * x * weight)
+
+
+def test_custom_gradient_under_vmap():
+    x, w = torch.tensor([[1.0, 2.0]], requires_grad=True), torch.tensor([3.0], requires_grad=True)
+    grads = torch.autograd.grad(torch.vmap(weighted_round, (1, None))(x, w).sum(), [x, w])
+    assert [each.tolist() for each in grads] == [[[1.0, 2.0]], [9.0]]
+    per_row = torch.vmap(torch.func.grad(weighted_round, 1), (0, None))(x[0], w[0])
+    assert per_row.tolist() == [3.0, 6.0]
+
+
+def test_forward_mode_does_not_skip_a_custom_gradient():
+    with pytest.raises(NotImplementedError, match="jvp"):
+        torch.func.jvp(lambda x: scale_gradient(x, x), (torch.ones(1),), (torch.ones(1),))
 
 
 def test_compiled_custom_gradient_reaches_variables():
@@ -99,3 +119,14 @@ def test_a_structure_that_holds_itself_is_refused():
     loop.append(loop)
     with pytest.raises(ValueError, match="holds itself"):
         tf.nest.flatten(loop)
+
+
+def test_nest_looks_into_attrs_classes():
+    class Pair:
+        __attrs_attrs__ = (SimpleNamespace(name="b"), SimpleNamespace(name="a"))
+
+        def __init__(self, b, a):
+            self.b, self.a = b, a
+
+    total = tf.nest.map_structure(lambda x, y: x + y, Pair(1, [2]), Pair(10, [20]))
+    assert (type(total), tf.nest.flatten(total)) == (Pair, [11, 22])

@@ -1,7 +1,8 @@
 """`GradientTape` beside TensorFlow's, and beside torch's own autograd."""
 
-import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import tensorflow
@@ -135,6 +136,42 @@ def paused_by_init_scope(tf):
     return tape.gradient(y, v)
 
 
+@scenario
+def gradient_penalty_in_a_jitted_step(tf):
+    w, scale = tf.Variable([[0.5], [-0.3]]), tf.Variable(2.0)
+
+    def critic(x):
+        return tf.tanh(tf.matmul(x, w))
+
+    def step(z):
+        with tf.GradientTape() as first, tf.GradientTape() as second:
+            fake = z * scale
+            with tf.GradientTape() as tape:
+                tape.watch(fake)
+                score = critic(fake)
+            loss = score + tf.square(tf.norm(tape.gradient(score, fake)) - 1)
+        w.assign_sub(0.1 * first.gradient(loss, w))
+        scale.assign_add(0.1 * second.gradient(score, scale))
+
+    step = step if tf is tensorflow else tf.function(step, jit_compile=True)
+    for _ in range(2):
+        step(tf.constant([[0.3, 0.2]]))
+    return w.read_value(), scale.read_value()
+
+
+@scenario
+def custom_gradient_as_a_method(tf):
+    class Layer:
+        @tf.custom_gradient
+        def call(self, x):
+            return x * 2, lambda upstream: upstream * 7
+
+    v = tf.Variable(1.0)
+    with tf.GradientTape() as tape:
+        y = Layer().call(v)
+    return tape.gradient(y, v)
+
+
 @pytest.mark.parametrize("function", SCENARIOS, ids=lambda each: each.__name__)
 def test_agrees_with_tensorflow(function):
     expected = function(tensorflow)
@@ -177,7 +214,6 @@ def test_a_used_tape_frees_the_activations():
     saved = weakref.ref(x.untyped_storage())
     tape.gradient(loss, w)
     del x
-    gc.collect()
     assert saved() is None
     with pytest.raises(RuntimeError, match="not persistent"):
         tape.gradient(loss, w)
@@ -230,3 +266,61 @@ def test_on_meta():
     with tf.GradientTape() as tape:
         y = v * v
     assert v.assign_sub(tape.gradient(y, v)).is_meta
+
+
+def test_casts_that_autocast_has_kept():
+    v, x = tf.Variable([[1.0]]), torch.ones(1, 1)
+    with torch.autocast("cpu"):
+        tf.matmul(x, v)
+        with tf.GradientTape() as tape:
+            y = tf.matmul(x, v)
+        assert tape.gradient(y, v) == 1 and tf.matmul(x, v) == 1
+        assert tf.matmul(x, v.assign([[2.0]])) == 2
+
+
+def test_takes_parameters_as_modules_and_keras_give_them():
+    layer = torch.nn.Linear(1, 1)
+    with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+        tape.watch(layer.parameters())
+        y = layer(torch.tensor([3.0]))
+    assert [each.item() for each in tape.gradient(y, layer.parameters())] == [3.0, 1.0]
+    assert tape.gradient(y, SimpleNamespace(value=layer.weight)) == 3
+
+
+def test_gradients_are_safe_to_write_to():
+    a, b, c = (tf.Variable([0.0, 0.0]) for _ in range(3))
+    weights = torch.ones(2)
+    with tf.GradientTape() as tape:
+        targets = [a + b, tf.reduce_sum(c)]
+    for grad in tape.gradient(targets, [a, b, c], [weights, None]):
+        assert grad.mul_(2).tolist() == [2.0, 2.0]
+    assert weights.tolist() == [1.0, 1.0]
+
+
+def test_gradient_ascent_on_an_input_frees_its_activations():
+    w, x, activations = tf.Variable([2.0]), torch.ones(1), []
+    for _ in range(4):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.tanh(w * x)
+        x = x + 0.1 * tape.gradient(y, x)
+        activations.append(weakref.ref(y.untyped_storage()))
+    del y
+    assert [each() for each in activations[1:]] == [None] * 3
+    assert torch.autograd.grad(x.detach() * w + 0 * x, w, retain_graph=True)[0] == x
+    with pytest.raises(RuntimeError, match="outer tape"):
+        torch.autograd.grad(x, w)
+
+
+def test_refuses_ops_of_another_thread():
+    v = tf.Variable(2.0)
+
+    def learn(target):
+        with tf.GradientTape() as tape:
+            y = v * target
+        return tape.gradient(y, v)
+
+    with ThreadPoolExecutor(1) as actor, ThreadPoolExecutor(1) as learner:
+        target = actor.submit(lambda: v * v).result()
+        with pytest.raises(RuntimeError, match="another thread"):
+            learner.submit(learn, target).result()

@@ -4,7 +4,9 @@ import copy
 import io
 import pickle
 
+import numpy as np
 import pytest
+import tensorflow
 import torch
 
 import torchtf as tf
@@ -84,3 +86,44 @@ def test_compiled_assignment_to_a_scalar(dtype):
 
     torch.compile(update, fullgraph=True, backend="aot_eager")(tf.constant(3.0, dtype))
     assert v.item() == 6.0
+
+
+def test_a_slice_is_saved_as_a_plain_tensor():
+    file = io.BytesIO()
+    torch.save(tf.Variable([1.0, 2.0])[1], file)
+    file.seek(0)
+    assert torch.load(file, weights_only=True) == 2
+
+
+def test_as_a_numpy_array():
+    assert np.array(tf.Variable(1.5)) == 1.5
+
+
+@pytest.mark.parametrize("kind", ["update", "add", "sub", "max", "min"])
+def test_scatters_agree_with_tensorflow(kind):
+    def run(tf):
+        v = tf.Variable(np.arange(8.0).reshape(4, 2))
+        rows, coordinates = (getattr(v, prefix + kind) for prefix in ("scatter_", "scatter_nd_"))
+        calls = [
+            lambda: rows(tf.IndexedSlices(tf.constant([[9, 1], [2, 8], [3, 3]], tf.float64), [3, 0, 3])),
+            lambda: rows(tf.IndexedSlices(tf.constant(4, tf.float64), 1)),
+            lambda: coordinates([[2, 1], [0, 0]], [7.0, -1.0]),
+            lambda: coordinates([[[1]], [[2]]], [[[0.0, 9.0]], [[9.0, 0.0]]]),
+        ]
+        results = [call().numpy().tolist() for call in calls]
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            coordinates([[4]], [[0.0, 0.0]])
+        return results
+
+    assert run(tf) == run(tensorflow)
+
+
+def test_scatter_add_is_still_torchs_given_a_dim():
+    v = tf.Variable([1, 2])
+    assert v.scatter_add(0, torch.tensor([1]), tf.constant([5])).tolist() == [1, 7] and v.tolist() == [1, 2]
+
+
+def test_compiled_scatter():
+    v = tf.Variable([1.0, 2.0])
+    torch.compile(lambda x: v.scatter_nd_add([[1]], x), fullgraph=True, backend="aot_eager")(torch.ones(1))
+    assert v.tolist() == [1.0, 3.0]

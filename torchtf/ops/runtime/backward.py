@@ -40,7 +40,15 @@ class Backward:
         self._leaks = False
         #: Whether the targets depend on a tensor that requires a gradient in its own right.
         self.joins_torch_graph = False
+        #: By id, the leaves among those tensors that the recorded ops read.
+        self.leaves: dict[int, Tensor] = {}
         self._walk()
+        times = [node._sequence_nr() for node in self._tracked]
+        if len(set(times)) < len(times):
+            raise RuntimeError(
+                "GradientTape: the target depends on ops of another thread, which a tape cannot tell from "
+                "its own; pass what that thread computes through tf.stop_gradient"
+            )
 
     def _walk(self) -> None:
         start = self._recording.spans[0][0]
@@ -74,7 +82,8 @@ class Backward:
             if leaf := type(child) is _ACCUMULATOR:
                 x = child.variable
                 key, live = id(x), recorded and recording.watches_variables and is_trainable(x)
-                self.joins_torch_graph = self.joins_torch_graph or owns_gradient(x)
+                if owns_gradient(x):
+                    self.joins_torch_graph, self.leaves[id(x)] = True, x
             else:
                 key, live = edge, recorded and child in self._tracked
                 self.joins_torch_graph = self.joins_torch_graph or child not in self._edges

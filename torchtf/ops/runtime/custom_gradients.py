@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import get_dynamic_layer_stack_depth
+from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
@@ -37,7 +39,7 @@ class _VariableWatcher(TorchFunctionMode):
         return result
 
 
-class _Override(torch.autograd.Function):
+class Override(torch.autograd.Function):
     """Gives the outputs, which are constants to it, the inputs' gradients that `rule` computes."""
 
     @staticmethod
@@ -52,6 +54,31 @@ class _Override(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         return None, None, *ctx.rule(*grads)
 
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, rule: Function, outputs: list[Tensor], *inputs: Tensor) -> Any:
+        depth, size = get_dynamic_layer_stack_depth(), info.batch_size
+
+        def in_front(x: Tensor, axis: int | None) -> Tensor:
+            return x.expand(size, *x.shape) if axis is None else x.movedim(axis, 0)
+
+        rows = [in_front(x, axis) for x, axis in zip(inputs, in_dims[2:], strict=True)]
+
+        def dense_rule(upstream: Any, likes: Any) -> list[Tensor]:
+            return [
+                torch.zeros_like(x) if g is None else g for g, x in zip(rule(*upstream), likes, strict=True)
+            ]
+
+        def batched_rule(*upstream: Tensor) -> Any:
+            # The rows that `rule` closes over belong to a vmap at that depth, and to no other.
+            if get_dynamic_layer_stack_depth() != depth:
+                raise RuntimeError(
+                    f"{_OP}: this nesting of vmap and gradients is not supported; use tf.map_fn"
+                )
+            return torch.vmap(dense_rule, randomness=info.randomness)(upstream, rows)
+
+        batches = [in_front(y, axis) for y, axis in zip(outputs, in_dims[1], strict=True)]
+        return Override.apply(batched_rule, batches, *rows), (0,) * len(outputs)
+
 
 def _takes_variables(grad_fn: Function) -> bool:
     parameters = inspect.signature(grad_fn).parameters.values()
@@ -62,7 +89,10 @@ def _needs_gradient(x: Tensor) -> bool:
     # Under vmap a row never says that it requires a gradient, even if its batch does.
     while not x.requires_grad and not is_compiling() and torch._C._functorch.is_batchedtensor(x):
         x = torch.func.debug_unwrap(x, recurse=False)
-    return x.requires_grad
+    # Forward mode must meet `Override`, which refuses it, or it would differentiate the ops of `f`.
+    return x.requires_grad or (
+        forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+    )
 
 
 def _call(f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -95,9 +125,28 @@ def _call(f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
     outputs = [to_tensor(_OP, "the result", y) for y in flatten(result)]
     if tensors and torch.is_grad_enabled():
-        return rebuild(result, iter(_Override.apply(rule, [y.detach() for y in outputs], *tensors)))
+        return rebuild(result, iter(Override.apply(rule, [y.detach() for y in outputs], *tensors)))
     # As in TensorFlow, with no positional argument to differentiate, the ops of `f` keep their gradients.
     return rebuild(result, iter([y.clone() for y in outputs]))
+
+
+class _Decorated:
+    """A function with a custom gradient. As a method it binds first, since `self` takes no gradient."""
+
+    def __init__(self, f: Function) -> None:
+        functools.update_wrapper(self, f, updated=())
+        self._f = f
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return _call(self._f, args, kwargs)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Function:
+        if instance is None:
+            return self
+        return lambda *args, **kwargs: _call(functools.partial(self._f, instance), args, kwargs)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__  # type: ignore[attr-defined]
 
 
 @export("custom_gradient")
@@ -119,10 +168,7 @@ def custom_gradient(f: Function | None = None) -> Function:
         return custom_gradient
     require_callable(_OP, f=f)
 
-    def decorated(*args: Any, **kwargs: Any) -> Any:
-        return _call(f, args, kwargs)
-
-    return decorated if is_compiling() else functools.wraps(f)(decorated)
+    return (lambda *args, **kwargs: _call(f, args, kwargs)) if is_compiling() else _Decorated(f)
 
 
 @export("recompute_grad")

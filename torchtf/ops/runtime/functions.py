@@ -2,8 +2,9 @@
 
 import functools
 import inspect
+import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -73,18 +74,31 @@ def _with_signature(run: Function, func: Function, specs: Sequence[Any]) -> Func
 
 
 def _compiled(func: Function) -> Function:
-    from torch import _dynamo
+    """Return `func`, compiled whole or not at all: pieces around a tape would lack second derivatives."""
+    from torch._dynamo import exc, is_dynamo_supported
 
-    if not _dynamo.is_dynamo_supported():
+    if not is_dynamo_supported():
         return func
-    # With no C++ compiler or Triton, torch then warns and runs the function as it is.
-    fast = _dynamo.config.patch(suppress_errors=True)(torch.compile(func))
+    fast, failed = torch.compile(func, fullgraph=True), False
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        # A tape may want second derivatives, which compiled code lacks.
-        return (func if is_compiling() or any_active() else fast)(*args, **kwargs)
+        nonlocal failed
+        if is_compiling() or failed or any_active():
+            return func(*args, **kwargs)
+        try:
+            return fast(*args, **kwargs)
+        except (exc.TorchDynamoException, exc.FailOnRecompileLimitHit) as error:
+            reason = str(error).partition("\n")[0]
+        # Nothing has run yet. If the arguments were at fault this raises, and the next call compiles.
+        result, failed = func(*args, **kwargs), True
+        logging.getLogger("torchtf").warning("function: %r runs uncompiled: %s", func, reason)
+        return result
 
     return run
+
+
+def _no_concrete_function(*args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError("function: there are no concrete functions; call it, or use torch.export")
 
 
 @export("function")
@@ -104,7 +118,7 @@ def function(
     """Decorate a function so that it takes numpy arrays as tensors, and returns numbers as tensors.
 
     It runs eagerly, so Python side effects happen at every call. `jit_compile=True` runs it through
-    `torch.compile` where that works. Arguments are converted to, and checked against, `input_signature`.
+    `torch.compile` if it compiles whole. Arguments are converted to, and checked against, `input_signature`.
     The original is the result's `python_function`.
 
     >>> @tf.function(input_signature=[tf.TensorSpec([None], tf.float32)])
@@ -131,5 +145,9 @@ def function(
     decorated = _with_signature(converting, func, specs) if specs else converting
     if not is_compiling():
         functools.update_wrapper(decorated, func, updated=())
-        decorated.__dict__.update(python_function=func, input_signature=tuple(specs) or None)
+        decorated.__dict__.update(
+            python_function=func,
+            input_signature=tuple(specs) or None,
+            get_concrete_function=_no_concrete_function,
+        )
     return decorated

@@ -14,26 +14,32 @@ MAX_DEPTH = 200
 
 @export("nest.is_nested")
 def is_nested(seq: Any) -> bool:
-    """Whether `seq` is a sequence, a mapping or a mapping's view. Strings, sets and arrays are atoms.
+    """Whether `seq` is a sequence, a mapping, a mapping's view or an instance of an attrs class.
 
-    So is a `torch.Size`, as a `tf.TensorShape` is.
+    Strings, sets and arrays are atoms. So is a `torch.Size`, as a `tf.TensorShape` is.
 
     >>> tf.nest.is_nested({"a": 1}), tf.nest.is_nested("a")
     (True, False)
     """
     if type(seq) in (list, tuple, dict):
         return True
-    return not isinstance(seq, (Tensor, str, bytes, Size)) and isinstance(
-        seq, (Sequence, Mapping, MappingView)
-    )
+    if isinstance(seq, (Tensor, str, bytes, Size)):
+        return False
+    return isinstance(seq, (Sequence, Mapping, MappingView)) or _is_attrs(seq)
+
+
+def _is_attrs(node: Any) -> bool:
+    return hasattr(type(node), "__attrs_attrs__")
 
 
 def _children(node: Any, depth: int) -> list[Any]:
     if depth > MAX_DEPTH:
         raise ValueError(f"nest: the structure is nested more than {MAX_DEPTH} deep, or holds itself")
-    if type(node) is list or type(node) is tuple or not isinstance(node, Mapping):
+    if type(node) is list or type(node) is tuple:
         return list(node)
-    return [node[key] for key in sorted(node)]
+    if isinstance(node, Mapping):
+        return [node[key] for key in sorted(node)]
+    return [getattr(node, field.name) for field in node.__attrs_attrs__] if _is_attrs(node) else list(node)
 
 
 def _gather(node: Any, atoms: list[Any], depth: int) -> list[Any]:
@@ -64,7 +70,7 @@ def _like(node: Any, children: list[Any]) -> Any:
     if kind is tuple:
         return tuple(children)
     if not isinstance(node, Mapping):
-        return kind(*children) if hasattr(node, "_fields") else kind(children)
+        return kind(*children) if hasattr(node, "_fields") or _is_attrs(node) else kind(children)
     values = dict(zip(sorted(node), children, strict=True))
     ordered = {key: values[key] for key in node}
     if isinstance(node, defaultdict):
@@ -112,7 +118,9 @@ def require_same_structure(op: str, a: Any, b: Any, check_types: bool = True, de
     if nested and error is None:
         if check_types and not _same_type(a, b):
             error = TypeError
-        elif len(a) != len(b) or (check_types and isinstance(a, Mapping) and set(a) != set(b)):
+        elif len(_children(a, depth)) != len(_children(b, depth)) or (
+            check_types and isinstance(a, Mapping) and set(a) != set(b)
+        ):
             error = ValueError
     if error is not None:
         raise error(f"{op}: the structures must match, but {reprlib.repr(a)} faces {reprlib.repr(b)}")

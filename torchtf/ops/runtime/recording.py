@@ -4,11 +4,11 @@ torch numbers its graph nodes in the order in which a thread makes them. That nu
 tape is the spans of time in which it recorded, and the time at which it began to watch each tensor.
 """
 
-import contextlib
+import bisect
 import math
 import threading
 import weakref
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ from torch._C._autograd import _unsafe_set_version_counter
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.recordings: weakref.WeakSet[Recording] = weakref.WeakSet()
+        self.recordings: set[weakref.ref[Recording]] = set()
 
 
 _thread = _Thread()
@@ -54,24 +54,25 @@ def _on_graph(x: Tensor) -> bool:
         return x.view_as(x).grad_fn.next_functions[0][0] is not None  # type: ignore[union-attr]
 
 
-@contextlib.contextmanager
-def lending(tensors: Iterable[Tensor]) -> Iterator[None]:
-    """Make the tensors require a gradient for a while."""
+def lend(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """Make the tensors require a gradient, and return those that `take_back` must be given afterwards."""
     with _lending:
         lent = [x for x in tensors if id(x) in _lent or not _on_graph(x)]
         for x in lent:
             x.requires_grad_()
             _lent[id(x)] = _lent.get(id(x), 0) + 1
-    try:
-        yield
-    finally:
-        with _lending:
-            for x in lent:
-                _lent[id(x)] -= 1
-                if not _lent[id(x)]:
-                    del _lent[id(x)]
-                    if x.is_leaf:
-                        x.requires_grad_(False)
+    return lent
+
+
+def take_back(lent: list[Tensor]) -> None:
+    """Undo `lend`."""
+    with _lending:
+        for x in lent:
+            _lent[id(x)] -= 1
+            if not _lent[id(x)]:
+                del _lent[id(x)]
+                if x.is_leaf:
+                    x.requires_grad_(False)
 
 
 def overwrite(variable: Tensor, value: Tensor) -> None:
@@ -110,8 +111,9 @@ class Recording:
         self.watched: dict[Hashable, tuple[Tensor, int]] = {}
         self.overwritten: list[Overwritten] = []
         self._last_overwrite: dict[int, int] = {}
-        self._loans = contextlib.ExitStack()
-        _thread.recordings.add(self)
+        self._loans: list[Tensor] = []
+        self._peers = _thread.recordings
+        self._peers.add(weakref.ref(self, self._peers.discard))
 
     @property
     def active(self) -> bool:
@@ -121,24 +123,29 @@ class Recording:
     def start(self) -> None:
         """Begin a span."""
         if self.watched:
-            self._loans.enter_context(lending(self.tensors()))
+            self._loans = lend(self.tensors())
+        # A cast that autocast has kept would date from the wrong side of the span's edge.
+        torch.clear_autocast_cache()
         self.spans.append([now(), math.inf])
 
     def stop(self) -> None:
         """End the span, if one is open."""
         if self.active:
             self.spans[-1][1] = now()
-            self._loans.close()
+            torch.clear_autocast_cache()
+            take_back(self._loans)
+            self._loans = []
 
     def close(self) -> None:
         """Stop for good."""
         self.stop()
-        _thread.recordings.discard(self)
+        self._peers.discard(weakref.ref(self))
 
     def watch(self, x: Tensor) -> None:
         """Track `x` from now on."""
         if self.active:
-            self._loans.enter_context(lending([x]))
+            self._loans += lend([x])
+            torch.clear_autocast_cache()
         self.watched.setdefault(key_of(x), (x, now()))
 
     def tensors(self) -> list[Tensor]:
@@ -147,20 +154,19 @@ class Recording:
 
     def covers(self, time: int) -> bool:
         """Whether it was recording at `time`."""
-        return any(start <= time < end for start, end in self.spans)
+        index = bisect.bisect(self.spans, [time, math.inf])
+        return index > 0 and time < self.spans[index - 1][1]
 
     def is_shared(self) -> bool:
         """Whether another tape, which may yet be asked for gradients, recorded at the same time."""
         start, end = self.spans[0][0], self.spans[-1][1]
-        others = [each.spans for each in _thread.recordings if each is not self and each.spans]
+        others = [each.spans for each in _recordings() if each is not self and each.spans]
         return any(spans[0][0] < end and start < spans[-1][1] for spans in others)
 
     def keep_value(self, variable: Tensor) -> None:
         """Keep the value of `variable`, or its version alone if nothing was recorded since the last time."""
-        time, last = (
-            now(),
-            self._last_overwrite.get(id(variable), self.spans[0][0] if self.spans else math.inf),
-        )
+        time = now()
+        last = self._last_overwrite.get(id(variable), self.spans[0][0] if self.spans else math.inf)
         if last >= time:
             return
         needed = last < self.spans[-1][1]
@@ -171,12 +177,18 @@ class Recording:
             self.overwritten.append(Overwritten(time, variable, value, variable._version))
 
 
+def _recordings() -> list[Recording]:
+    """Return this thread's tapes that may yet be asked for gradients."""
+    return [each for ref in [*_thread.recordings] if (each := ref()) is not None]
+
+
 def any_active() -> bool:
     """Whether a tape of this thread is recording."""
-    return any(each.active for each in _thread.recordings)
+    return any(each.active for each in _recordings())
 
 
 def before_overwrite(variable: Tensor) -> None:
-    """Let each tape keep the present value of `variable`, which its gradients may need."""
-    for each in _thread.recordings or ():
+    """Let each tape keep the present value of `variable`, and make autocast forget it."""
+    torch.clear_autocast_cache()
+    for each in _recordings():
         each.keep_value(variable)

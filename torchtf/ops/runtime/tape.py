@@ -2,7 +2,7 @@
 
 import contextlib
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -17,7 +17,8 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf.ops.runtime.backward import Backward
 from torchtf.ops.runtime.nest import flatten, rebuild
-from torchtf.ops.runtime.recording import Recording, any_active, lending
+from torchtf.ops.runtime.recording import Recording, any_active, lend, take_back
+from torchtf.ops.runtime.results import follows_a_gradient, mark, owned, without_graph
 
 
 @export("UnconnectedGradients")
@@ -28,12 +29,26 @@ class UnconnectedGradients(enum.Enum):
     ZERO = "zero"
 
 
+def _wants_zeros(choice: UnconnectedGradients | str) -> bool:
+    return (
+        choice is not UnconnectedGradients.NONE and UnconnectedGradients(choice) is UnconnectedGradients.ZERO
+    )
+
+
+def _listed(structure: Any) -> Any:
+    """Return `structure`, or a list for the likes of `module.parameters()`."""
+    return list(structure) if isinstance(structure, (Iterator, torch.nn.ParameterList)) else structure
+
+
 def _tensors(op: str, arg: str, structure: Any, error: type[Exception] = TypeError) -> list[Tensor]:
-    atoms = flatten(structure)
-    for atom in atoms:
-        if not isinstance(atom, Tensor):
+    tensors = []
+    for atom in flatten(structure):
+        # A Keras weight holds its Parameter as `value`.
+        x = atom if isinstance(atom, Tensor) else getattr(atom, "value", None)
+        if not isinstance(x, Tensor):
             raise error(f"{op}: {arg} must hold tensors or Variables, not {type(atom).__name__}")
-    return atoms
+        tensors.append(x)
+    return tensors
 
 
 def _seeds(op: str, targets: list[Tensor], given: Any) -> list[Tensor]:
@@ -91,7 +106,7 @@ class GradientTape:
         self._modes.append((torch.is_grad_enabled(), torch.autograd.is_multithreading_enabled()))
         torch.set_grad_enabled(True)
         # A device's backward thread has a clock of its own, by which the tape could not date its nodes.
-        torch.autograd.set_multithreading_enabled(False)
+        torch._C._set_multithreading_enabled(False)
         self._recording.start()
         return self
 
@@ -102,7 +117,7 @@ class GradientTape:
             self._recording.stop()
         grad_enabled, multithreading = self._modes.pop()
         torch.set_grad_enabled(grad_enabled)
-        torch.autograd.set_multithreading_enabled(multithreading)
+        torch._C._set_multithreading_enabled(multithreading)
 
     def _current(self, op: str) -> Recording:
         if self._recording is None:
@@ -114,7 +129,7 @@ class GradientTape:
         if is_compiling():
             return torch.compiler.disable(GradientTape.watch)(self, tensor)
         op = "GradientTape.watch"
-        for x in _tensors(op, "tensor", tensor, ValueError):
+        for x in _tensors(op, "tensor", _listed(tensor), ValueError):
             if x.dtype in INEXACT:
                 self._current(op).watch(x)
 
@@ -145,20 +160,40 @@ class GradientTape:
         self._recording = Recording(self._watches_variables)
         self._recording.start()
 
-    @contextlib.contextmanager
-    def _backward(self, op: str, targets: list[Tensor], sources: list[Tensor]) -> Iterator[Any]:
-        """Yield the plan, whether its graph must outlive it, and whether the gradients get a graph."""
+    def _backward(
+        self,
+        op: str,
+        targets: list[Tensor],
+        sources: list[Tensor],
+        passes: Iterable[list[Tensor]],
+        many: bool,
+    ) -> list[list[Tensor | None]]:
+        """Return the sources' gradients for each list of seeds in `passes`: one list, unless `many`."""
         recording = self._current(op)
         if not self._persistent:
             recording.close()
             self._recording = None
-        nested = any_active()
-        with lending(recording.tensors()), torch.autograd.set_multithreading_enabled(False):
-            plan = Backward(recording, targets, sources)
+        lent, multithreading = lend(recording.tensors()), torch.autograd.is_multithreading_enabled()
+        try:
+            torch._C._set_multithreading_enabled(False)
+            plan, enabled = Backward(recording, targets, sources), torch.is_grad_enabled()
+            nested = enabled and any_active()
             # A gradient for an input, as in a gradient penalty, may be headed for `loss.backward()`.
-            for_torch = plan.joins_torch_graph and not all(isinstance(x, torch.nn.Parameter) for x in sources)
-            differentiable = torch.is_grad_enabled() and (nested or for_torch)
-            yield plan, self._persistent or differentiable or recording.is_shared(), differentiable
+            inputs = [x for x in sources if type(x) is Tensor or not isinstance(x, torch.nn.Parameter)]
+            for_torch = enabled and not nested and plan.joins_torch_graph and bool(inputs)
+            # In a loop that feeds gradients back, such graphs would hold the activations of every step.
+            looping = for_torch and follows_a_gradient(inputs)
+            differentiable = nested or (for_torch and not looping)
+            retain = many or self._persistent or differentiable or recording.is_shared()
+            rows = [plan.run(seeds, retain, differentiable) for seeds in passes]
+            if looping:
+                rows = [without_graph(row, [*plan.leaves.values(), *inputs]) for row in rows]
+            for row in rows if for_torch else ():
+                mark(row)
+            return rows
+        finally:
+            torch._C._set_multithreading_enabled(multithreading)
+            take_back(lent)
 
     def gradient(
         self,
@@ -176,21 +211,19 @@ class GradientTape:
             eager = torch.compiler.disable(GradientTape.gradient)
             return eager(self, target, sources, output_gradients, unconnected_gradients)
         op = "GradientTape.gradient"
-        zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+        zeros, sources = _wants_zeros(unconnected_gradients), _listed(sources)
         targets, inputs = _tensors(op, "target", target), _tensors(op, "sources", sources)
         seeds = _seeds(op, targets, output_gradients)
-        with self._backward(op, targets, inputs) as (plan, retain, differentiable):
-            grads = plan.run(seeds, retain, differentiable)
-        pairs = zip(inputs, grads, strict=True)
+        (grads,) = self._backward(op, targets, inputs, [seeds], False)
+        pairs = zip(inputs, owned(grads, inputs, () if output_gradients is None else seeds), strict=True)
         return rebuild(sources, iter([torch.zeros_like(x) if zeros and g is None else g for x, g in pairs]))
 
     def _rows(self, op: str, y: Tensor, sources: list[Tensor], lead: int, zeros: bool) -> list[Tensor | None]:
         """Differentiate each element of `y` after its `lead` axes in turn, and stack the results there."""
         count, outer = y.shape[lead:].numel(), y.shape[:lead]
         positions = torch.arange(count, device=y.device).view(y.shape[lead:])
-        with self._backward(op, [y], sources) as (plan, _, differentiable):
-            seeds = ((positions == each).to(y.dtype).expand(y.shape) for each in range(count))
-            rows = [plan.run([seed], True, differentiable) for seed in seeds]
+        passes = ([(positions == each).to(y.dtype).expand(y.shape)] for each in range(count))
+        rows = self._backward(op, [y], sources, passes, True)
         results: list[Tensor | None] = []
         for index, x in enumerate(sources):
             shape = outer + y.shape[lead:] + x.shape[lead:]
@@ -213,7 +246,7 @@ class GradientTape:
         It takes one backward pass for each element of `target`.
         """
         op = "GradientTape.jacobian"
-        zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+        zeros, sources = _wants_zeros(unconnected_gradients), _listed(sources)
         y, inputs = to_tensor(op, "target", target), _tensors(op, "sources", sources)
         return rebuild(sources, iter(self._rows(op, y, inputs, 0, zeros)))
 

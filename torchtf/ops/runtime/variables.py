@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
@@ -14,10 +15,13 @@ from torchtf._core.devices import DeviceLike, from_host
 from torchtf._core.dtypes import INEXACT, NUMERIC, DTypeLike, as_signed, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
+from torchtf.ops.arrays import scattering
 from torchtf.ops.arrays.tensor_shape import TensorShape
+from torchtf.ops.indexed_slices import IndexedSlices
 from torchtf.ops.runtime.eager import to_numpy
 from torchtf.ops.runtime.recording import before_overwrite, is_trainable, overwrite
 from torchtf.ops.runtime.scopes import scoped_name
+from torchtf.ops.runtime.sparse_updates import Combine, as_coordinates, write_rows
 
 
 @export("VariableSynchronization")
@@ -180,12 +184,77 @@ class Variable(VariableBase):
             ) from None
         return self
 
+    def _scatter(self, op: str, combine: Combine, indices: Any, updates: Any) -> "Variable":
+        write_rows(op, combine, self.detach(), indices, self._operand(op, "updates", updates))
+        return self
+
+    def _scatter_rows(self, op: str, combine: Combine, sparse_delta: Any) -> "Variable":
+        return self._scatter(op, combine, *as_coordinates(op, self, sparse_delta))
+
+    def scatter_update(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> "Variable":
+        """Replace the rows that `sparse_delta` names, and return the Variable."""
+        return self._scatter_rows(
+            "Variable.scatter_update", scattering.tensor_scatter_nd_update, sparse_delta
+        )
+
+    def scatter_add(self, *args: Any, **kwargs: Any) -> Any:
+        """Add to the rows that `sparse_delta` names. Given a `dim`, it is torch's."""
+        sparse_delta = args[0] if args else kwargs.get("sparse_delta")
+        if isinstance(sparse_delta, int) or "dim" in kwargs:
+            return super().scatter_add(*args, **kwargs)
+        return self._scatter_rows("Variable.scatter_add", scattering.tensor_scatter_nd_add, sparse_delta)
+
+    def scatter_sub(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> "Variable":
+        """Subtract from the rows that `sparse_delta` names, and return the Variable."""
+        return self._scatter_rows("Variable.scatter_sub", scattering.tensor_scatter_nd_sub, sparse_delta)
+
+    def scatter_max(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> "Variable":
+        """Raise rows to any larger value in `sparse_delta`, and return the Variable."""
+        return self._scatter_rows("Variable.scatter_max", scattering.tensor_scatter_nd_max, sparse_delta)
+
+    def scatter_min(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> "Variable":
+        """Lower rows to any smaller value in `sparse_delta`, and return the Variable."""
+        return self._scatter_rows("Variable.scatter_min", scattering.tensor_scatter_nd_min, sparse_delta)
+
+    def scatter_nd_update(
+        self, indices: TensorLike, updates: TensorLike, name: str | None = None
+    ) -> "Variable":
+        """Apply `tf.tensor_scatter_nd_update` in place, and return the Variable."""
+        return self._scatter(
+            "Variable.scatter_nd_update", scattering.tensor_scatter_nd_update, indices, updates
+        )
+
+    def scatter_nd_add(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> "Variable":
+        """Apply `tf.tensor_scatter_nd_add` in place, and return the Variable."""
+        return self._scatter("Variable.scatter_nd_add", scattering.tensor_scatter_nd_add, indices, updates)
+
+    def scatter_nd_sub(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> "Variable":
+        """Apply `tf.tensor_scatter_nd_sub` in place, and return the Variable."""
+        return self._scatter("Variable.scatter_nd_sub", scattering.tensor_scatter_nd_sub, indices, updates)
+
+    def scatter_nd_max(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> "Variable":
+        """Apply `tf.tensor_scatter_nd_max` in place, and return the Variable."""
+        return self._scatter("Variable.scatter_nd_max", scattering.tensor_scatter_nd_max, indices, updates)
+
+    def scatter_nd_min(self, indices: TensorLike, updates: TensorLike, name: str | None = None) -> "Variable":
+        """Apply `tf.tensor_scatter_nd_min` in place, and return the Variable."""
+        return self._scatter("Variable.scatter_nd_min", scattering.tensor_scatter_nd_min, indices, updates)
+
     def __getitem__(self, key: Any) -> Tensor:
         """Return a copy of a slice. Its own `assign` writes to that part of the Variable."""
         part = super().__getitem__(key)
         part = part.clone() if is_compiling() or part._base is not None else part
         if not is_compiling():
-            part.assign = functools.partial(self._assign_part, key)  # type: ignore[attr-defined]
+            # With an empty state, `torch.save` stores a plain tensor, and not the whole Variable with it.
+            part.__dict__.update(assign=functools.partial(self._assign_part, key), __getstate__=dict)
         return part
 
     def __iter__(self) -> Iterator[Tensor]:
@@ -200,6 +269,9 @@ class Variable(VariableBase):
     def numpy(self, *, force: bool = False) -> Any:
         """Return a numpy copy of the value."""
         return to_numpy(self.detach())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.numpy(), dtype)
 
     def get_shape(self) -> TensorShape:
         """Return the shape as a `tf.TensorShape`."""
