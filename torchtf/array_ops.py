@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
 from torchtf.ops.arrays.blocks import batch_to_space_v1 as batch_to_space
-from torchtf.ops.arrays.blocks import depth_to_space_v1 as depth_to_space
 from torchtf.ops.arrays.blocks import space_to_batch_v1 as space_to_batch
-from torchtf.ops.arrays.blocks import space_to_depth_v1 as space_to_depth
 from torchtf.ops.arrays.diagonals import diag as matrix_diag
 from torchtf.ops.arrays.diagonals import diag_part as matrix_diag_part
 from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
@@ -30,6 +28,8 @@ from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, rank, shape_n
 from torchtf.ops.arrays.measuring import shape as shape_v2
 from torchtf.ops.arrays.measuring import shape_v1 as shape
 from torchtf.ops.arrays.measuring import size_v1 as size
+from torchtf.ops.arrays.pixels import depth_to_space_v1 as depth_to_space
+from torchtf.ops.arrays.pixels import space_to_depth_v1 as space_to_depth
 from torchtf.ops.arrays.reshaping import bitcast, matrix_transpose, moveaxis, reshape
 from torchtf.ops.arrays.reshaping import expand_dims_v1 as expand_dims
 from torchtf.ops.arrays.reshaping import squeeze_v1 as squeeze

@@ -4,8 +4,9 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
-from torchtf.ops.arrays.blocks import depth_to_space, space_to_batch, space_to_depth
+from torchtf.ops.arrays.blocks import space_to_batch
 from torchtf.ops.arrays.embeddings import embedding_lookup
+from torchtf.ops.arrays.pixels import depth_to_space, space_to_depth
 from torchtf.ops.math.exponentials import sigmoid, softplus
 from torchtf.ops.math.ranking import in_top_k, top_k
 from torchtf.ops.math.statistics import l2_normalize

@@ -1,4 +1,4 @@
-// Ops that read their input in a fixed pattern: tiles, blocks of pixels, and bands of matrices.
+// Ops that read their input in a fixed pattern: tiles, repeats and blocks of pixels.
 #include "array_args.h"
 #include "cpu/copy.h"
 
@@ -69,7 +69,8 @@ Tensor visited(const Tensor& x, std::vector<Loop> loops, Sizes shape) {
 
 int64_t product(const char* op, int64_t a, int64_t b) {
   int64_t result;
-  TORCHTF_CHECK(a >= 0 && b >= 0 && !__builtin_mul_overflow(a, b, &result), op, ": no size is ", a, " times ", b);
+  TORCHTF_CHECK(a >= 0 && b >= 0 && !__builtin_mul_overflow(a, b, &result) && result < int64_t{1} << 59, op,
+                ": no size is ", a, " times ", b);
   return result;
 }
 
@@ -85,6 +86,22 @@ Tensor tile(const Tensor& x, const std::vector<int64_t>& multiples) {
     loops[2 * i + 1] = {sizes[i], strides[i]};
   }
   return visited(x, std::move(loops), shape);
+}
+
+std::vector<Loop> loops_over(const Tensor& x) {
+  const Sizes sizes = x.sizes(), strides = x.strides();
+  std::vector<Loop> loops;
+  loops.reserve(2 * sizes.size());
+  for (size_t i = 0; i < sizes.size(); ++i) loops.push_back({sizes[i], strides[i]});
+  return loops;
+}
+
+Tensor repeat(const Tensor& x, int64_t count, int64_t axis) {
+  check_readable("repeat", "x", x, x);
+  TORCHTF_CHECK(axis >= 0 && axis < x.dim(), "repeat: axis ", axis, " does not fit shape ", x.sizes());
+  std::vector<Loop> loops = loops_over(x);
+  loops.insert(loops.begin() + axis + 1, {count, 0});
+  return visited(x, std::move(loops), replace_axes(x.sizes(), axis, 1, product("repeat", x.sizes()[axis], count)));
 }
 
 void check_image(const char* op, const Tensor& x, int64_t block) {
@@ -112,101 +129,53 @@ Tensor depth_to_space(const Tensor& x, int64_t b) {
                  {n[0], product(op, n[1], b), product(op, n[2], b), line / b});
 }
 
-// Diagonals `high` down to `low` of a batch of matrices, and the store that has a row for each.
-struct Band {
-  int64_t low, high, alignment, rows, columns, longest;
-  std::vector<int64_t> stored_shape;
-
-  // Bit 0 of `alignment` puts the shorter diagonals above the main one on the right, and bit 1 those below it.
-  Band(const char* op, Sizes matrices, int64_t low, int64_t high, int64_t alignment)
-      : low(low), high(high), alignment(alignment) {
-    TORCHTF_CHECK(matrices.size() >= 2, op, ": shape ", matrices, " holds no matrices");
-    rows = matrices[matrices.size() - 2], columns = matrices.back();
-    const auto exists = [&](int64_t k) { return k == 0 || (k > -rows && k < columns); };
-    TORCHTF_CHECK(rows >= 0 && columns >= 0 && std::max(rows, columns) < INT64_MAX / 2 && low <= high && exists(low) &&
-                      exists(high),
-                  op, ": shape ", matrices, " has no diagonals ", low, " to ", high);
-    longest = std::min(rows + std::min<int64_t>(high, 0), columns - std::max<int64_t>(low, 0));
-    stored_shape.assign(matrices.begin(), matrices.end() - (low == high ? 1 : 0));
-    stored_shape.back() = longest;
-    if (low != high) stored_shape[stored_shape.size() - 2] = high - low + 1;
-  }
-
-  // Calls move(offset in the store, offset in the matrices, width), in bytes, for each element of the band.
-  template <class Move>
-  void each(const Tensor& stored, const Move& move) const {
-    if (stored.numel() == 0) return;
-    const int64_t count = high - low + 1;
-    with_width(stored.element_size(), [&](auto width) {
-      // Each element of a diagonal takes a cache line of its own.
-      parallel_for(0, stored.numel() / longest, grain_for(longest * 16), [&](int64_t first, int64_t last) {
-        for (int64_t line = first; line < last; ++line) {
-          const int64_t k = high - line % count;
-          const int64_t length = k > 0 ? std::min(rows, columns - k) : std::min(rows + k, columns);
-          const int64_t start = line * longest + (alignment & (k > 0 ? 1 : 2) ? longest - length : 0);
-          const int64_t corner = line / count * rows * columns + (k > 0 ? k : -k * columns), step = columns + 1;
-          for (int64_t i = 0; i < length; ++i) move((start + i) * width, (corner + i * step) * width, width);
-        }
-      });
-    });
-  }
-
-  Tensor written(Tensor matrices, const Tensor& stored) const {
-    const Tensor dense = as_contiguous(stored);
-    const char* in = input_data<char>(dense);
-    char* out = output_data<char>(matrices);
-    each(dense, [=](int64_t from, int64_t to, auto width) { std::memcpy(out + to, in + from, width); });
-    return matrices;
-  }
-};
-
-void check_padding(const char* op, const std::optional<Tensor>& padding, const Tensor& x) {
-  check_readable(op, "the data", x, x);
-  if (!padding) return;
-  check_scalar(op, "padding", *padding, x);
-  check_dtype(op, "padding", *padding, x.scalar_type());
-}
-
-Tensor make_band(const Tensor& stored, const std::optional<Tensor>& padding, const std::vector<int64_t>& shape,
-                 int64_t low, int64_t high, int64_t alignment) {
-  const char* op = "make_band";
-  check_padding(op, padding, stored);
-  const Band band(op, shape, low, high, alignment);
-  check_shape(op, "stored", stored, band.stored_shape);
-  return band.written(filled(shape, stored.scalar_type(), padding), stored);
-}
-
-Tensor set_band(const Tensor& x, const Tensor& stored, int64_t low, int64_t high, int64_t alignment) {
-  const char* op = "set_band";
+void check_blocks(const char* op, const Tensor& x, Sizes blocks) {
   check_readable(op, "x", x, x);
-  check_readable(op, "stored", stored, x);
-  check_dtype(op, "stored", stored, x.scalar_type());
-  const Band band(op, x.sizes(), low, high, alignment);
-  check_shape(op, "stored", stored, band.stored_shape);
-  return band.written(copy_of(x), stored);
+  const auto positive = [](int64_t block) { return block > 0; };
+  TORCHTF_CHECK(static_cast<int64_t>(blocks.size()) < x.dim() && std::all_of(blocks.begin(), blocks.end(), positive),
+                op, ": blocks ", blocks, " do not fit shape ", x.sizes());
 }
 
-Tensor get_band(const Tensor& x, const std::optional<Tensor>& padding, int64_t low, int64_t high, int64_t alignment) {
-  const char* op = "get_band";
-  check_padding(op, padding, x);
-  const Band band(op, x.sizes(), low, high, alignment);
-  Tensor stored = filled(band.stored_shape, x.scalar_type(), padding);
-  const Tensor dense = as_contiguous(x);
-  const char* in = input_data<char>(dense);
-  char* out = output_data<char>(stored);
-  band.each(stored, [=](int64_t to, int64_t from, auto width) { std::memcpy(out + to, in + from, width); });
-  return stored;
+Tensor space_to_batch(const Tensor& x, const std::vector<int64_t>& blocks) {
+  const char* op = "space_to_batch";
+  check_blocks(op, x, blocks);
+  std::vector<Loop> loops = loops_over(x), offsets;
+  std::vector<int64_t> shape = x.sizes().vec();
+  for (size_t axis = 1; axis <= blocks.size(); ++axis) {
+    const int64_t block = blocks[axis - 1];
+    TORCHTF_CHECK(shape[axis] % block == 0, op, ": blocks ", Sizes(blocks), " do not fit shape ", x.sizes());
+    offsets.push_back({block, loops[axis].stride});
+    loops[axis] = {shape[axis] /= block, product(op, block, loops[axis].stride)};
+    shape[0] = product(op, shape[0], block);
+  }
+  loops.insert(loops.begin(), offsets.begin(), offsets.end());
+  return visited(x, std::move(loops), shape);
+}
+
+Tensor batch_to_space(const Tensor& x, const std::vector<int64_t>& blocks) {
+  const char* op = "batch_to_space";
+  check_blocks(op, x, blocks);
+  std::vector<Loop> loops = loops_over(x);
+  std::vector<int64_t> shape = x.sizes().vec();
+  for (size_t axis = 1; axis <= blocks.size(); ++axis) {
+    const int64_t block = blocks[axis - 1];
+    TORCHTF_CHECK(shape[0] % block == 0, op, ": blocks ", Sizes(blocks), " do not fit shape ", x.sizes());
+    loops[0].size = shape[0] /= block;
+    loops.insert(loops.begin() + 2 * axis, {block, shape[0] * loops[0].stride});
+    shape[axis] = product(op, shape[axis], block);
+  }
+  return visited(x, std::move(loops), shape);
 }
 
 }  // namespace
 
 TORCHTF_KERNELS(CPU, m) {
   m.impl("tile", TORCH_BOX(&tile));
+  m.impl("repeat", TORCH_BOX(&repeat));
   m.impl("space_to_depth", TORCH_BOX(&space_to_depth));
   m.impl("depth_to_space", TORCH_BOX(&depth_to_space));
-  m.impl("make_band", TORCH_BOX(&make_band));
-  m.impl("set_band", TORCH_BOX(&set_band));
-  m.impl("get_band", TORCH_BOX(&get_band));
+  m.impl("space_to_batch", TORCH_BOX(&space_to_batch));
+  m.impl("batch_to_space", TORCH_BOX(&batch_to_space));
 }
 
 }  // namespace torchtf::array

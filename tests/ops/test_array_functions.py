@@ -68,7 +68,12 @@ def test_strided_slice_takes_the_extremes_of_int64():
         assert tf.strided_slice(x, [begin], [end], [stride]).tolist() == x.tolist()[begin:end:stride]
 
 
-TRANSFORMS = [lambda function: function, compiled, torch.vmap]
+TRANSFORMS = [
+    lambda function: function,
+    compiled,
+    torch.vmap,
+    lambda function: compiled(torch.vmap(function)),
+]
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
@@ -116,6 +121,14 @@ def test_prevent_gradient_under_torch_func_and_forward_mode():
         torch.func.grad(tf.prevent_gradient)(x)
     with pytest.raises(LookupError), forward_ad.dual_level():
         tf.prevent_gradient(forward_ad.make_dual(x, x.clone()))
+
+
+@pytest.mark.parametrize(
+    ("op", "error"), [(tf.prevent_gradient, LookupError), (lambda x: tf.check_numerics(x, "here"), BAD)]
+)
+def test_compiled_torch_func_keeps_the_rule_of_the_gradient(op, error):
+    with pytest.raises(error):
+        compiled(torch.func.grad(lambda x: op(x).sqrt()))(torch.tensor(0.0))
 
 
 def test_prevent_gradient_spares_other_paths():

@@ -45,6 +45,12 @@ CASES = {
     "tile": lambda make: tf.tile(make(31, 1, 53), [3, 7, 5]),
     "tile_elements": lambda make: tf.tile(make(9001, 1), [1, 17]),
     "tile_long_rows": lambda make: tf.tile(make(2, 70_001), [2, 2]),
+    "repeat": lambda make: [tf.repeat(make(31, 5, 211), 3, axis) for axis in range(3)],
+    "space_to_batch": lambda make: tf.space_to_batch(make(3, 62, 99, 5), [2, 3], [[0, 0], [0, 0]]),
+    "batch_to_space": lambda make: tf.batch_to_space(make(18, 31, 43, 5), [3, 2], [[0, 0], [1, 2]]),
+    "band_part": lambda make: [
+        tf.linalg.band_part(make(3, 211, 157), *n) for n in [(-1, 0), (9, -1), (3, 50)]
+    ],
     "space_to_depth": lambda make: tf.nn.space_to_depth(make(3, 63, 99, 5), 3),
     "space_to_depth_nchw": lambda make: tf.nn.space_to_depth(make(3, 5, 63, 99), 3, "NCHW"),
     "depth_to_space": lambda make: tf.nn.depth_to_space(make(3, 31, 43, 18), 3),

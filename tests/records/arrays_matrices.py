@@ -181,6 +181,7 @@ def batch_to_space_v1(d):
 def image_call(d, block, shape):
     x = data(d, grown(d, shape) if d.rarely() else shape)
     block, data_format = d.choice([(1, "NHWC"), (block, "HWC")]) if d.rarely() else (block, "NHWC")
+    data_format = None if d.rarely() else data_format
     return call(x, block, data_format=data_format)
 
 
@@ -233,4 +234,10 @@ Difference(
     "NotFoundError",
     "[[[[1, 2], [3, 4]]]]",
     "NCHW works on the CPU too, also in `space_to_depth`.",
+)
+Difference(
+    "tf.linalg.diag([True])",
+    "TypeError",
+    "[[True]]",
+    "The default `padding_value` of 0 is False beside bools, also in `diag_part`.",
 )

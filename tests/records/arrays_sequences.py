@@ -96,3 +96,9 @@ Difference(
     "[0, 0]",
     "An empty batch may also have empty rows.",
 )
+Difference(
+    "tf.sequence_mask([2**32], 2)",
+    "[[False, False]]",
+    "[[True, True]]",
+    "An int64 is never cut to its low 32 bits, also in `roll` and `invert_permutation`.",
+)

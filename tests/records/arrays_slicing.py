@@ -49,6 +49,7 @@ def strided_slice(d):
     shape = d.shape()
     *spec, masks = slice_spec(d, shape)
     begin, end, strides = vectors(d, *spec)
+    masks = {name: mask or d.choice([0, None]) for name, mask in masks.items()}
     return call(data(d, shape), begin, end, None if d.rarely() and begin is spec[0] else strides, **masks)
 
 

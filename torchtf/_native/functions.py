@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._C import _is_alias_of  # type: ignore[attr-defined]
+from torch.compiler import is_dynamo_compiling
 
 Rule = Callable[..., Any]
 
@@ -72,4 +73,10 @@ def transformable_function(
 
     batching: dict[str, Any] = {"generate_vmap_rule": True} if vmap is None else {"vmap": vmap}
     setup = setup or (lambda ctx, inputs, output: None)
-    return _function(name, forward=forward, setup_context=setup, backward=backward, jvp=jvp, **batching).apply
+    function = _function(name, forward=forward, setup_context=setup, backward=backward, jvp=jvp, **batching)
+
+    def apply(*args: Any) -> Any:
+        return function.apply(*args)
+
+    # Dynamo would refuse the Function or drop its rules. The stage after it traces them as eager code does.
+    return lambda *args: (torch._dynamo.nonstrict_trace(apply) if is_dynamo_compiling() else apply)(*args)

@@ -46,9 +46,7 @@ from torchtf.compat.v1 import (
 )
 from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
 from torchtf.ops.arrays.blocks import batch_to_space_v1 as batch_to_space
-from torchtf.ops.arrays.blocks import depth_to_space_v1 as depth_to_space
 from torchtf.ops.arrays.blocks import space_to_batch_v1 as space_to_batch
-from torchtf.ops.arrays.blocks import space_to_depth_v1 as space_to_depth
 from torchtf.ops.arrays.diagonals import diag as matrix_diag
 from torchtf.ops.arrays.diagonals import diag_part as matrix_diag_part
 from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
@@ -72,6 +70,8 @@ from torchtf.ops.arrays.measuring import broadcast_dynamic_shape, ensure_shape, 
 from torchtf.ops.arrays.measuring import shape_v1 as shape
 from torchtf.ops.arrays.measuring import size_v1 as size
 from torchtf.ops.arrays.partitions import dynamic_partition, dynamic_stitch
+from torchtf.ops.arrays.pixels import depth_to_space_v1 as depth_to_space
+from torchtf.ops.arrays.pixels import space_to_depth_v1 as space_to_depth
 from torchtf.ops.arrays.reshaping import bitcast, matrix_transpose, reshape
 from torchtf.ops.arrays.reshaping import expand_dims_v1 as expand_dims
 from torchtf.ops.arrays.reshaping import squeeze_v1 as squeeze

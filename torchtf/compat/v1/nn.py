@@ -4,10 +4,10 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
-from torchtf.ops.arrays.blocks import depth_to_space_v1 as depth_to_space
 from torchtf.ops.arrays.blocks import space_to_batch_v1 as space_to_batch
-from torchtf.ops.arrays.blocks import space_to_depth_v1 as space_to_depth
 from torchtf.ops.arrays.embeddings import embedding_lookup_v1 as embedding_lookup
+from torchtf.ops.arrays.pixels import depth_to_space_v1 as depth_to_space
+from torchtf.ops.arrays.pixels import space_to_depth_v1 as space_to_depth
 from torchtf.ops.math.exponentials import sigmoid, softplus
 from torchtf.ops.math.ranking import top_k
 from torchtf.ops.math.statistics import l2_normalize

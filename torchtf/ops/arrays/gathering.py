@@ -23,14 +23,14 @@ from torchtf.ops.arrays.indices import (
 
 def take(x: Tensor, indices: Tensor, axis: int, batch: int = 0) -> Tensor:
     """Gather along `axis`, separately for each of the first `batch` axes. Indices must be in range."""
-    sizes, wanted = x.shape, indices.shape
-    if not batch and len(wanted) == 1:
+    if not batch and indices.dim() == 1:
         return x.index_select(axis, indices)
+    sizes, wanted = x.shape, indices.shape
     if batch == axis == len(sizes) - 1 == len(wanted) - 1:
-        return x.gather(axis, indices.long())
+        return x.gather(axis, indices if indices.dtype is torch.int64 else indices.long())
     shape = (*sizes[:axis], *wanted[batch:], *sizes[axis + 1 :])
     if not batch:
-        return x.index_select(axis, indices.reshape(-1)).reshape(shape)
+        return x.index_select(axis, indices.flatten()).view(shape)
     count, middle, size = math.prod(sizes[:batch]), math.prod(sizes[batch:axis]), sizes[axis]
     inner, picks = math.prod(sizes[axis + 1 :]), math.prod(wanted[batch:])
     indices = indices.long().reshape(count, 1, picks)

@@ -156,9 +156,9 @@ def _refuse(derivative: Tensor, message: str) -> Tensor:
 
 
 # Opaque, so that tracing the backward pass does not raise, and running it does.
-_refuse_gradient = define(
-    "refuse_gradient(Tensor derivative, str message) -> Tensor", _refuse, fake=lambda x, message: x
-)
+define("refuse_gradient(Tensor derivative, str message) -> Tensor", _refuse, fake=lambda x, message: x)
+_refuse_gradient = torch.ops.torchtf.refuse_gradient.default
+torch.library.register_vmap(_refuse_gradient, lambda info, dims, *args: (_refuse_gradient(*args), dims[0]))
 _prevent_gradient = define(
     "prevent_gradient(Tensor input, str message) -> Tensor",
     lambda x, message: x,

@@ -10,6 +10,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, same_shape, to_int, to_ints
 from torchtf._core.tracing import known
+from torchtf._native import accelerate
 from torchtf.ops.arrays.diagonals import require_rank
 
 
@@ -43,6 +44,28 @@ def eye(
     return result
 
 
+def _banded(x: Tensor, lower: int, upper: int) -> Tensor:
+    op = "linalg.band_part"
+    require_rank(op, "input", x, 2)
+    rows, columns = x.shape[-2:]
+    if known(lower > rows) or known(upper > columns):
+        raise InvalidArgumentError(
+            f"{op}: num_lower and num_upper must be at most {rows} and {columns}, not {lower} and {upper}"
+        )
+    bits = as_signed(x)
+    if known(lower < 0):
+        return as_dtype_of(bits.tril(columns if known(upper < 0) else upper), x)
+    if known(upper < 0):
+        return as_dtype_of(bits.triu(-lower), x)
+    return as_dtype_of(bits.triu(-lower).tril(upper), x)
+
+
+# The kernel would copy any other tensor twice.
+_band_part = accelerate(
+    "band_part(Tensor x, int lower, int upper) -> Tensor", _banded, lambda x, *_: x.is_contiguous()
+)
+
+
 @export("linalg.band_part", "array_ops.matrix_band_part")
 def band_part(input: TensorLike, num_lower: IntLike, num_upper: IntLike, name: str | None = None) -> Tensor:
     """Zero all of `[..., M, N]` but the main diagonal, `num_lower` diagonals below it and `num_upper` above.
@@ -55,19 +78,8 @@ def band_part(input: TensorLike, num_lower: IntLike, num_upper: IntLike, name: s
     """
     op = "linalg.band_part"
     x = to_tensor(op, "input", input)
-    require_rank(op, "input", x, 2)
     lower, upper = to_int(op, "num_lower", num_lower), to_int(op, "num_upper", num_upper)
-    rows, columns = x.shape[-2:]
-    if known(lower > rows) or known(upper > columns):
-        raise InvalidArgumentError(
-            f"{op}: num_lower and num_upper must be at most {rows} and {columns}, not {lower} and {upper}"
-        )
-    bits = as_signed(x)
-    if known(lower < 0):
-        return as_dtype_of(bits.tril(columns if known(upper < 0) else upper), x)
-    if known(upper < 0):
-        return as_dtype_of(bits.triu(-lower), x)
-    return as_dtype_of(bits.triu(-lower).tril(upper), x)
+    return _band_part(x, lower, upper)
 
 
 @export("linalg.tensor_diag", "array_ops.diag")

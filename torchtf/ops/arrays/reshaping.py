@@ -126,13 +126,13 @@ def squeeze(input: TensorLike, axis: IntsLike | None = None, name: str | None = 
     x = to_tensor("squeeze", "input", input)
     sizes = x.shape
     axes: list[int] = []
-    for given in () if axis is None else to_ints("squeeze", "axis", axis):
+    for given in () if axis is None else (axis,) if type(axis) is int else to_ints("squeeze", "axis", axis):
         index = to_axis("squeeze", "axis", given, len(sizes))
         if known(sizes[index] != 1):
             raise InvalidArgumentError(f"squeeze: axis {given} of input {tuple(sizes)} must have size 1")
         if is_compiling():
             torch._check(sizes[index] == 1)
-        if all(index != other for other in axes):
+        if not axes or all(index != other for other in axes):
             axes.append(index)
     return snapshot(x, x.squeeze(*axes))
 
@@ -167,13 +167,12 @@ def transpose(
     torch.Size([2, 4, 3])
     """
     x = to_tensor("transpose", "a", a)
-    rank = x.dim()
-    order = list(range(rank - 1, -1, -1)) if perm is None else to_ints("transpose", "perm", perm)
+    order = list(range(x.dim() - 1, -1, -1)) if perm is None else to_ints("transpose", "perm", perm)
     try:
-        view = x.permute(order)
+        view = x.permute(*order) if order else x.permute(())
     except (RuntimeError, IndexError, TypeError, ValueError):
         raise InvalidArgumentError(
-            f"transpose: perm must name each of the {rank} axes of a once, but is {order}"
+            f"transpose: perm must name each of the {x.dim()} axes of a once, but is {order}"
         ) from None
     return _conjugated(x, view, conjugate)
 
@@ -214,10 +213,13 @@ def moveaxis(a: TensorLike, source: IntsLike, destination: IntsLike) -> Tensor:
     if not isinstance(a, Tensor) and not any(isinstance(v, Tensor) for v in flatten(op, "a", a)[0]):
         a = np.asarray(a)
     x = to_tensor(op, "a", a)
-    old, new = to_axes(op, "source", source, x.dim()), to_axes(op, "destination", destination, x.dim())
-    if len(old) != len(new):
-        raise ValueError(f"{op}: source {old} and destination {new} must have the same length")
-    return snapshot(x, x.movedim(old, new))
+    if type(source) is int and type(destination) is int:
+        old = to_axis(op, "source", source, x.dim())
+        return snapshot(x, x.movedim(old, to_axis(op, "destination", destination, x.dim())))
+    olds, news = to_axes(op, "source", source, x.dim()), to_axes(op, "destination", destination, x.dim())
+    if len(olds) != len(news):
+        raise ValueError(f"{op}: source {olds} and destination {news} must have the same length")
+    return snapshot(x, x.movedim(olds, news))
 
 
 @export("bitcast", "array_ops.bitcast")

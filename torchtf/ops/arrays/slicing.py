@@ -65,7 +65,8 @@ def _window(
     """Return the selected elements as a view, and the axes of it that are still to be reversed."""
     begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask = masks
     sizes, count = x.shape, len(begin)
-    consumed = sum([not (ellipsis_mask | new_axis_mask) >> entry & 1 for entry in range(count)])
+    unsliced, tracing = ellipsis_mask | new_axis_mask, is_compiling()
+    consumed = sum([not unsliced >> entry & 1 for entry in range(count)]) if unsliced else count
     if consumed > len(sizes):
         raise InvalidArgumentError(f"strided_slice: begin {begin} slices more axes than {tuple(sizes)} has")
     key: list[Any] = []
@@ -98,15 +99,13 @@ def _window(
                 slice(None if open_last else _after(last, size), None if open_first else _after(first, size))
             )
         else:
-            if is_compiling():
+            if tracing:
                 torch._check(step > 0)
             key.append(slice(None if open_first else first, None if open_last else last, length))
         axis += 1
-    if is_compiling() or not is_legacy_batchedtensor(x):
-        view = x[tuple(key)]
-    else:
-        # Batched gradients have no rule for the alias that a key of whole axes would give.
-        view = x[(*key, None)].squeeze(len(key))
+    # Batched gradients have no rule for the alias that a key of whole axes would give.
+    batched = not tracing and is_legacy_batchedtensor(x)
+    view = x[(*key, None)].squeeze(len(key)) if batched else x[tuple(key)]
     for axis, step in backwards:
         if step != 1:
             view = view[(*[slice(None)] * axis, slice((view.shape[axis] - 1) % step, None, step))]
@@ -150,7 +149,7 @@ def _spec(op: str, begin: Any, end: Any, strides: Any, *masks: Any) -> tuple[lis
     steps = [1] * len(firsts) if strides is None else to_ints(op, "strides", strides)
     if not len(firsts) == len(lasts) == len(steps):
         raise InvalidArgumentError(f"{op}: begin {firsts}, end {lasts} and strides {steps} differ in length")
-    bits = [0 if mask is None else int(to_int(op, "a mask", mask)) for mask in masks]
+    bits = [int(to_int(op, "a mask", mask)) if mask else 0 for mask in masks]
     if bits[2] & (bits[2] - 1):
         raise InvalidArgumentError(f"{op}: ellipsis_mask may have one bit set, but is {bits[2]:#b}")
     return firsts, lasts, steps, bits

@@ -69,6 +69,15 @@ def broadcast_to(input: TensorLike, shape: IntsLike, name: str | None = None) ->
         ) from None
 
 
+def _repeated(x: Tensor, count: int, axis: int) -> Tensor:
+    before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    copies = checked_shape("repeat", "input with its repeats", [*before, size, count, *after])
+    return _materialized(x.unsqueeze(axis + 1).expand(copies)).view(*before, size * count, *after)
+
+
+_repeat = accelerate("repeat(Tensor x, int count, int axis) -> Tensor", _repeated)
+
+
 @export("repeat", "array_ops.repeat")
 def repeat(
     input: TensorLike, repeats: IntsLike, axis: IntLike | None = None, name: str | None = None
@@ -91,11 +100,9 @@ def repeat(
             require_dtype(op, "repeats", counts.dtype, INTEGER, ArgumentTypeError)
         if counts.dim() == 0 or (counts.dim() == 1 and known(counts.numel() == 1)):
             counts = counts.item()
-    before, size, after = x.shape[:along], x.shape[along], x.shape[along + 1 :]
     if not isinstance(counts, Tensor):
-        copies = checked_shape(op, "input with its repeats", [*before, size, counts, *after])
-        result = _materialized(x.unsqueeze(along + 1).expand(copies))
-        return result.view(*before, size * counts, *after)
+        return _repeat(x, counts, along)
+    size = x.shape[along]
     if counts.dim() != 1 or known(counts.shape[0] != size):
         raise InvalidArgumentError(
             f"{op}: repeats must be one count or a vector of {size}, not of shape {tuple(counts.shape)}"
@@ -113,7 +120,7 @@ def repeat(
     if least < 0:
         raise InvalidArgumentError(f"{op}: repeats must not hold a negative count")
     if total is not None:
-        checked_shape(op, "the result", [*before, total, *after])
+        checked_shape(op, "the result", [total if i == along else n for i, n in enumerate(x.shape)])
     if total is not None and total < 2**15 and x.is_cpu and readable(counts):
         # torch wakes its threads for as few as two counts, which on a busy machine takes milliseconds.
         sources = torch.from_numpy(np.arange(size).repeat(counts.numpy()))
