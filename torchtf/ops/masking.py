@@ -1,5 +1,6 @@
 """Keeping the items that a mask marks."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -47,7 +48,7 @@ _boolean_mask = define(
     setup=_save,
     backward=lambda ctx, grad: (_boolean_unmask(grad, *ctx.saved_tensors, ctx.axis), None, None),
 )
-_boolean_unmask = define(
+_boolean_unmask: Callable[..., Tensor] = define(
     "boolean_unmask(Tensor data, Tensor mask, int axis) -> Tensor",
     _unpack,
     fake=lambda data, mask, axis: data.new_empty(_unpacked_shape(data, mask, axis)),

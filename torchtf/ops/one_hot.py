@@ -91,7 +91,10 @@ def one_hot(
     dtype = None if dtype is None else to_dtype(op, "dtype", dtype)
     on, off = _level("on_value", on_value, dtype, device), _level("off_value", off_value, dtype, device)
     for arg, level in (("on_value", on), ("off_value", off)):
-        if level is not None and level.dtype is not (dtype := dtype or level.dtype):
+        if level is None:
+            continue
+        dtype = dtype or level.dtype
+        if level.dtype is not dtype:
             raise TypeError(f"{op}: {arg} must have dtype {dtype_name(dtype)}, not {dtype_name(level.dtype)}")
     dtype = dtype or torch.float32
     on = torch.scalar_tensor(1, dtype=dtype, device=device) if on is None else on
