@@ -17,8 +17,7 @@ class AttentionPooling(keras.layers.Layer):
         self.query = self.add_weight(shape=(input_shape[-1], 1), initializer="zeros")
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        # `.value` is the torch.nn.Parameter behind a Keras weight.
-        weights = tf.nn.softmax(tf.matmul(inputs, self.query.value), axis=1)
+        weights = tf.nn.softmax(tf.matmul(inputs, self.query), axis=1)
         return tf.reduce_sum(inputs * weights, axis=1)
 
 
