@@ -13,6 +13,7 @@ from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import apply, differentiated, operand, pair
 
 _add = unsigned.wrapping(torch.add)
+_multiply = unsigned.wrapping(torch.mul)
 _subtract = unsigned.wrapping(torch.sub)
 
 
@@ -45,7 +46,7 @@ def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.multiply([1, 2], 10)
     tensor([10, 20], dtype=torch.int32)
     """
-    return apply("multiply", torch.mul, x, y, NUMERIC)
+    return apply("multiply", _multiply, x, y, NUMERIC)
 
 
 @export("math.scalar_mul")
@@ -59,7 +60,7 @@ def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Te
     x, scalar = pair(op, operand(op, x, NUMERIC), scalar, NUMERIC, ("x", "scalar"))
     if scalar.dim():
         raise ValueError(f"{op}: scalar must have rank 0, not shape {tuple(scalar.shape)}")
-    return torch.mul(x, scalar)
+    return _multiply(x, scalar)
 
 
 @export("compat.v1.scalar_mul")

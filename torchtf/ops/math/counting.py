@@ -12,13 +12,10 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
 from torchtf._core.tracing import known
-from torchtf._native import define
+from torchtf._native import accelerate
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.grouping import sum_rows
-from torchtf.ops.math.operands import WIDE_FLOATS, operand, pair, plain, require, span
-from torchtf.ops.math.routing import with_kernel
-
-_COUNTS = INDEX | WIDE_FLOATS
+from torchtf.ops.math.operands import KERNEL_DTYPES, operand, pair, plain, require, span
 
 
 def _count_formula(bins: Tensor, count: int) -> Tensor:
@@ -28,7 +25,7 @@ def _count_formula(bins: Tensor, count: int) -> Tensor:
     return sum_rows(torch.ones_like(bins), bins, count)
 
 
-_count = define("tally(Tensor bins, SymInt count) -> Tensor", _count_formula, inline=True)
+_count = accelerate("tally(Tensor bins, SymInt count) -> Tensor", _count_formula)
 
 
 def _tally(bins: Tensor, weights: Tensor | None, count: int, dtype: torch.dtype) -> Tensor:
@@ -100,9 +97,9 @@ def bincount(
         raise ValueError(f"{op}: axis must be None, 0 or -1, not {axis}")
     scale = None
     if weights is not None:
-        values, scale = same_device(op, arr=values, weights=operand(op, weights, _COUNTS, "weights"))
+        values, scale = same_device(op, arr=values, weights=operand(op, weights, KERNEL_DTYPES, "weights"))
     dtype = to_dtype(op, "dtype", dtype) if scale is None else scale.dtype
-    require_dtype(op, "dtype", dtype, _COUNTS)
+    require_dtype(op, "dtype", dtype, KERNEL_DTYPES)
     if axis != -1:
         values, scale = values.reshape(-1), None if scale is None else scale.reshape(-1)
     if scale is not None and known(scale.numel() == 0):
@@ -211,7 +208,7 @@ def _histogram_formula(x: Tensor, ends: Tensor, count: int) -> Tensor:
     return _count((places.int() if known(count < 2**31) else places.long()).reshape(-1), count)
 
 
-_histogram = with_kernel("histogram(Tensor values, Tensor ends, SymInt count) -> Tensor", _histogram_formula)
+_histogram = accelerate("histogram(Tensor values, Tensor ends, SymInt count) -> Tensor", _histogram_formula)
 
 
 @export("histogram_fixed_width")
@@ -230,7 +227,7 @@ def histogram_fixed_width(
     tensor([2, 3], dtype=torch.int32)
     """
     op = "histogram_fixed_width"
-    x, ends = pair(op, values, value_range, _COUNTS, ("values", "value_range"))
+    x, ends = pair(op, values, value_range, KERNEL_DTYPES, ("values", "value_range"))
     count, dtype = to_int(op, "nbins", nbins), to_dtype(op, "dtype", dtype)
     require_dtype(op, "dtype", dtype, INDEX)
     if not same_shape(ends.shape, (2,)):

@@ -12,6 +12,7 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import FLOATING, INEXACT, NUMERIC, SIGNED
 from torchtf._core.export import export
 from torchtf._core.tracing import known
+from torchtf.ops.math.arithmetic import multiply
 from torchtf.ops.math.operands import apply, differentiated, operand, require
 
 _POWERS = SIGNED | INEXACT
@@ -25,7 +26,7 @@ def square(x: TensorLike, name: str | None = None) -> Tensor:
     tensor([4, 9], dtype=torch.int32)
     """
     x = operand("square", x, NUMERIC)
-    return torch.square(x) if x.dtype in FLOATING else torch.mul(x, x)
+    return torch.square(x) if x.dtype in FLOATING else multiply(x, x)
 
 
 def _integer_power(x: Tensor, y: Tensor) -> Tensor:

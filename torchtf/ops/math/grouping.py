@@ -39,7 +39,7 @@ def _sizes(rows: Tensor, ids: Tensor, count: int) -> Tensor:
 
 
 def _scanned_product(rows: Tensor, ids: Tensor, count: int) -> Tensor:
-    """Multiply neighbours at doubling distances: torch cannot differentiate a complex `scatter_reduce`."""
+    """Multiply at doubling distances: a complex `scatter_reduce` has no gradient or GPU kernel."""
     ids, order = ids.sort()
     running, reach = rows[order], 1
     while reach < len(ids):
@@ -51,7 +51,7 @@ def _scanned_product(rows: Tensor, ids: Tensor, count: int) -> Tensor:
 
 
 def product(rows: Tensor, ids: Tensor, count: int) -> Tensor:
-    if rows.dtype in COMPLEX and differentiated(rows):
+    if rows.dtype in COMPLEX and (differentiated(rows) or not rows.is_cpu):
         return _scanned_product(rows, ids, count)
     factors = widened(as_signed(rows))
     ones = factors.new_ones((count, *factors.shape[1:]))

@@ -5,9 +5,9 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import INEXACT, NUMERIC
 from torchtf._core.export import export
+from torchtf.ops.math.derivatives import with_partials
 from torchtf.ops.math.division import as_quotient
 from torchtf.ops.math.operands import Kernel, apply, differentiated, operand
-from torchtf.ops.math.routing import with_partials
 
 
 def _quotient_unless(zero: Tensor, x: Tensor, y: Tensor) -> Tensor:

@@ -19,6 +19,7 @@ Kernel = Callable[[Tensor, Tensor], Tensor]
 
 BOOL = frozenset({torch.bool})
 WIDE_FLOATS = FLOATING - HALF
+KERNEL_DTYPES = WIDE_FLOATS | INDEX
 # The dtypes that take any 32-bit integer without wrapping.
 ROOMY = FLOATING | INDEX
 
@@ -42,8 +43,12 @@ def indices_operand(op: str, arg: str, value: TensorLike, allowed: Collection[to
 def _fits(number: object, dtype: torch.dtype) -> bool:
     """Whether `number` is a Python number that needs none of the converter's checks to take `dtype`."""
     if type(number) is float:
-        return dtype in FLOATING and not is_compiling() and -1e38 < number < 1e38
-    return type(number) is int and dtype in ROOMY and not is_compiling() and -(2**31) <= number < 2**31
+        usable, reach = dtype in FLOATING, 1e38
+    elif type(number) is int:
+        usable, reach = dtype in ROOMY, 2**31
+    else:
+        return False
+    return usable and not is_compiling() and abs(number) < (65504 if dtype is torch.float16 else reach)
 
 
 def pair(

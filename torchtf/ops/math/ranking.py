@@ -30,6 +30,7 @@ from torchtf._native import define
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import (
     BOOL,
+    KERNEL_DTYPES,
     WIDE_FLOATS,
     differentiated,
     highest,
@@ -39,7 +40,6 @@ from torchtf.ops.math.operands import (
     plain,
     widened,
 )
-from torchtf.ops.math.routing import KERNEL_DTYPES
 from torchtf.ops.math.sorting import stable_order
 
 _ORDERED = REAL | BOOL

@@ -11,15 +11,27 @@ from torchtf._core.dtypes import FLOATING, NUMERIC, as_dtype_of, as_signed
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
 from torchtf._core.tracing import known
-from torchtf.ops.math.operands import narrowed, operand, widened
-from torchtf.ops.math.routing import KERNEL_DTYPES, with_kernel
+from torchtf._native import accelerate
+from torchtf.ops.math.operands import KERNEL_DTYPES, differentiated, narrowed, operand, widened
+
+
+def _products(x: Tensor, axis: int) -> Tensor:
+    if x.is_cpu or not differentiated(x):
+        return torch.cumprod(x, axis, dtype=x.dtype)
+    # The gradient of torch.cumprod waits for the device, to look for zeros. Doubling the reach does not.
+    size, reach = x.shape[axis], 1
+    while reach < size:
+        joined = x.narrow(axis, reach, size - reach) * x.narrow(axis, 0, size - reach)
+        x, reach = torch.cat([x.narrow(axis, 0, reach), joined], axis), 2 * reach
+    return x if reach > 1 else x.clone()
+
 
 # Positions in `_SCANS`, and in the enum of csrc/cpu/scans.cpp.
 _SUM, _PRODUCT, _LOG_SUM = range(3)
 # Each scan from the start, and its result for no terms.
 _SCANS: tuple[tuple[Callable[[Tensor, int], Tensor], float], ...] = (
     (lambda x, axis: torch.cumsum(x, axis, dtype=x.dtype), 0),
-    (lambda x, axis: torch.cumprod(x, axis, dtype=x.dtype), 1),
+    (_products, 1),
     (torch.logcumsumexp, -math.inf),
 )
 
@@ -39,7 +51,7 @@ def _formula(x: Tensor, how: int, axis: int, exclusive: bool, reverse: bool) -> 
     return as_dtype_of(narrowed(result.flip(axis) if reverse else result, x), x)
 
 
-_in_one_pass = with_kernel(
+_in_one_pass = accelerate(
     "scan(Tensor x, int how, int axis, bool exclusive, bool reverse) -> Tensor",
     _formula,
     lambda x, how, axis, exclusive, reverse: x.dtype in KERNEL_DTYPES,

@@ -14,8 +14,10 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
 from torchtf._core.tracing import known
+from torchtf._native import accelerate
 from torchtf.ops.math import grouping
 from torchtf.ops.math.operands import (
+    KERNEL_DTYPES,
     WIDE_FLOATS,
     differentiated,
     indices_operand,
@@ -24,7 +26,6 @@ from torchtf.ops.math.operands import (
     require,
     span,
 )
-from torchtf.ops.math.routing import KERNEL_DTYPES, with_kernel
 
 Combine = Callable[[Tensor, Tensor, int], Tensor]
 
@@ -103,7 +104,7 @@ def _formula(x: Tensor, ids: Tensor, how: int, count: int | None) -> Tensor:
     return _unsorted_formula(op, if_unsorted, x, ids.long(), count)
 
 
-_segment_reduce = with_kernel(
+_segment_reduce = accelerate(
     "segment_reduce(Tensor data, Tensor ids, int how, SymInt? count) -> Tensor",
     _formula,
     lambda x, ids, how, count: (

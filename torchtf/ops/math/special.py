@@ -8,8 +8,8 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import FLOATING
 from torchtf._core.export import export
+from torchtf.ops.math.derivatives import with_partials
 from torchtf.ops.math.operands import narrowed, operand, widened
-from torchtf.ops.math.routing import with_partials
 
 
 def _trigamma(x: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import FLOATING, INEXACT
 from torchtf._core.export import export
+from torchtf.ops.math.derivatives import with_partials
 from torchtf.ops.math.operands import apply, narrowed, operand, widened
-from torchtf.ops.math.routing import with_partials
 
 
 def _turn(change: Tensor, along: Tensor, across: Tensor) -> Tensor:

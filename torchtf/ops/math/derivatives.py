@@ -1,32 +1,12 @@
-"""Two ways in which a formula becomes an op: with a kernel for its value, or with derivatives of its own."""
+"""Ops whose derivatives are not those of their formula."""
 
 from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
 
-from torchtf._core.dtypes import INDEX
 from torchtf._native import define
-from torchtf.ops.math.operands import WIDE_FLOATS, differentiated
-
-KERNEL_DTYPES = WIDE_FLOATS | INDEX
-
-
-def with_kernel(
-    schema: str, formula: Callable[..., Any], accepts: Callable[..., bool] | None = None
-) -> Callable[..., Any]:
-    """Let a kernel stand in for `formula` wherever no derivative passes through the first argument."""
-    op = define(schema, formula, accepts=accepts, inline=True)
-
-    def call(*args: Any) -> Any:
-        if not differentiated(args[0]):
-            try:
-                return op(*args)
-            except ValueError:
-                pass  # A kernel only guards its memory. The formula says what is wrong, in the user's terms.
-        return formula(*args)
-
-    return call
+from torchtf.ops.math.operands import differentiated
 
 
 def with_partials(
