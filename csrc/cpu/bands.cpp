@@ -29,17 +29,31 @@ struct Band {
   template <class Move>
   void each(const Tensor& stored, const Move& move) const {
     if (stored.numel() == 0) return;
-    const int64_t count = high - low + 1;
+    const int64_t count = high - low + 1, batch = stored.numel() / longest / count, area = rows * columns;
+    // Diagonals too short for a loop of their own go a group of matrices at a time, element by element.
+    const int64_t group = area <= 128 ? 64 : 1;
     with_width(stored.element_size(), [&](auto width) {
-      // Each element of a diagonal takes a cache line of its own.
-      parallel_for(0, stored.numel() / longest, grain_for(longest * 16), [&](int64_t first, int64_t last) {
-        for (int64_t line = first; line < last; ++line) {
-          const int64_t k = high - line % count;
-          const int64_t length = k > 0 ? std::min(rows, columns - k) : std::min(rows + k, columns);
-          const int64_t start = line * longest + (alignment & (k > 0 ? 1 : 2) ? longest - length : 0);
-          const int64_t corner = line / count * rows * columns + (k > 0 ? k : -k * columns), step = columns + 1;
-          for (int64_t i = 0; i < length; ++i) move((start + i) * width, (corner + i * step) * width, width);
+      const auto diagonal = [&](int64_t matrix, int64_t k) {
+        const Move local = move;  // The stores cannot alias locals, so these stay in registers.
+        const int64_t length = k > 0 ? std::min(rows, columns - k) : std::min(rows + k, columns);
+        const int64_t gap = alignment & (k > 0 ? 1 : 2) ? longest - length : 0, store = count * longest;
+        const int64_t start = matrix * store + (high - k) * longest + gap, size = area, step = columns + 1;
+        const int64_t corner = matrix * size + (k > 0 ? k : -k * columns), matrices = std::min(group, batch - matrix);
+        const auto at = [&](int64_t j, int64_t i) {
+          local((start + j * store + i) * width, (corner + j * size + i * step) * width, width);
+        };
+        if (matrices == 1) {
+          for (int64_t i = 0; i < length; ++i) at(0, i);
+          return;
         }
+        for (int64_t i = 0; i < length; ++i) {
+          for (int64_t j = 0; j < matrices; ++j) at(j, i);
+        }
+      };
+      // Each element of a diagonal may take a cache line of its own.
+      const int64_t tasks = (batch + group - 1) / group * count;
+      parallel_for(0, tasks, grain_for(group * longest * 16), [&](int64_t first, int64_t last) {
+        for (int64_t task = first; task < last; ++task) diagonal(task / count * group, high - task % count);
       });
     });
   }

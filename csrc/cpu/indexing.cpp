@@ -1,4 +1,5 @@
 // Ops that move slices to or from given indices. Each index is checked as it is read.
+#include <array>
 #include <atomic>
 #include <functional>
 
@@ -57,26 +58,27 @@ struct Slices {
     count = depth || elements ? split_at(given, given.size() - 1, 1).outer : 0;
   }
 
-  // The slice's number in C order, or -1 if it has none.
-  template <class Index>
-  int64_t find(const Index* coordinates, int64_t slice) const {
-    int64_t row = 0;
-    for (int64_t k = 0; k < depth; ++k) {
-      const int64_t index = coordinates[slice * depth + k];
-      if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(sizes[k])) return -1;
-      row = row * sizes[k] + index;
-    }
-    return row;
+  // Calls body(slice, its number in C order) for [first, last), and returns whether each had one.
+  template <class Index, class Body>
+  bool each(const Index* coordinates, int64_t first, int64_t last, const Body body) const {
+    const auto run = [=](const auto depth, const auto limits) {
+      for (int64_t slice = first; slice < last; ++slice) {
+        int64_t row = 0;
+        for (int64_t k = 0; k < depth; ++k) {
+          const int64_t index = coordinates[slice * depth + k];
+          if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(limits[k])) return false;
+          row = row * limits[k] + index;
+        }
+        body(slice, row);
+      }
+      return true;
+    };
+    if (depth == 1) return run(std::integral_constant<int64_t, 1>{}, std::array{sizes[0]});
+    if (depth == 2) return run(std::integral_constant<int64_t, 2>{}, std::array{sizes[0], sizes[1]});
+    return run(depth, sizes.data());
   }
 
   void require(bool found) const { TORCHTF_CHECK(found, op, ": an index is outside shape ", sizes); }
-
-  template <class Index>
-  int64_t row(const Index* coordinates, int64_t slice) const {
-    const int64_t row = find(coordinates, slice);
-    require(row >= 0);
-    return row;
-  }
 };
 
 Tensor gather_nd(const Tensor& x, const Tensor& indices) {
@@ -91,12 +93,9 @@ Tensor gather_nd(const Tensor& x, const Tensor& indices) {
   std::atomic<bool> found = true;
   with_indices(op, indices, x, [&](const auto* coordinates) {
     with_width(slices.elements * x.element_size(), [&](auto width) {
-      parallel_for(0, slices.count, grain_for(width + 16), [=, &found, &slices](int64_t first, int64_t last) {
-        for (int64_t i = first; i < last; ++i) {
-          const int64_t row = slices.find(coordinates, i);
-          if (row < 0) return found.store(false);
-          std::memcpy(data + i * width, in + row * width, width);
-        }
+      const auto copy = [=](int64_t i, int64_t row) { std::memcpy(data + i * width, in + row * width, width); };
+      parallel_for(0, slices.count, grain_for(width + 16), [&](int64_t first, int64_t last) {
+        if (!slices.each(coordinates, first, last, copy)) found = false;
       });
     });
   });
@@ -111,21 +110,33 @@ void update_slices(const Slices& slices, const Index* coordinates, const Tensor&
   const int64_t scale = out.element_size() / sizeof(T), width = slices.elements * scale;
   const T* in = input_data<T>(updates);
   T* data = output_data<T>(out);
-  const auto apply = [&](int64_t i, int64_t start, int64_t first, int64_t last) {
+  const auto apply = [=](int64_t i, int64_t start, int64_t first, int64_t last) {
     T* __restrict to = data + start;
     const T* __restrict from = in + i * width;
     for (int64_t j = first; j < last; ++j) to[j] = combine(to[j], from[j]);
   };
-  if (width * sizeof(T) < 128 || bytes_of(updates) < kGrainBytes) {
-    for (int64_t i = 0; i < slices.count; ++i) apply(i, slices.row(coordinates, i) * width, 0, width);
-    return;
+  const auto each = [&](const auto& body) { slices.require(slices.each(coordinates, 0, slices.count, body)); };
+  if (width == 1) return each([=](int64_t i, int64_t row) { data[row] = combine(data[row], in[i]); });
+  if (width * sizeof(T) < 64 || bytes_of(updates) < kGrainBytes) {
+    return each([=](int64_t i, int64_t row) { apply(i, row * width, 0, width); });
   }
   // Each thread owns a stretch of the result, so duplicates neither race nor change their order.
   std::vector<int64_t> starts(slices.count);
-  for (int64_t i = 0; i < slices.count; ++i) starts[i] = slices.row(coordinates, i) * width;
+  each([&](int64_t i, int64_t row) { starts[i] = row * width; });
   parallel_for(0, out.numel() * scale, grain_for(sizeof(T)), [&](int64_t first, int64_t last) {
-    for (int64_t i = 0; i < slices.count; ++i) {
-      apply(i, starts[i], std::max<int64_t>(first - starts[i], 0), std::min(last - starts[i], width));
+    // Its updates are listed a block at a time with no branch, since one would be mispredicted half of the time.
+    constexpr int64_t kBlock = 256;
+    int64_t mine[kBlock];
+    for (int64_t i = 0; i < slices.count;) {
+      int64_t found = 0;
+      for (; i < slices.count && found < kBlock; ++i) {
+        mine[found] = i;
+        found += (starts[i] < last) & (starts[i] + width > first);
+      }
+      for (int64_t k = 0; k < found; ++k) {
+        const int64_t start = starts[mine[k]];
+        apply(mine[k], start, std::max<int64_t>(first - start, 0), std::min(last - start, width));
+      }
     }
   });
 }

@@ -10,30 +10,62 @@ struct Loop {
   int64_t size, stride;
 };
 
-// Copies items [first, last) of nested loops, each of `width` bytes, to their places in `out`.
+// Copies `count` items that lie `step` bytes apart, for each of `rows` rows that lie `row_step` apart.
+template <class Width>
+void copy_rows(char* __restrict to, const char* __restrict from, int64_t rows, int64_t row_step, int64_t count,
+               int64_t step, Width width) {
+  const int64_t bytes = count * width;
+  const auto each_row = [&](const auto& body) {
+    for (int64_t row = 0; row < rows; ++row) body(to + row * bytes, from + row * row_step);
+  };
+  const auto by_item = [&](auto items) {
+    each_row([=](char* out, const char* in) {
+      for (int64_t i = 0; i < items; ++i) std::memcpy(out + i * width, in + i * step, width);
+    });
+  };
+  constexpr int64_t kVector = 16;
+  if (width > kGrainBytes) {
+    each_row([=](char* out, const char* in) {
+      for (int64_t i = 0; i < count; ++i) copy_bytes(out + i * width, in + i * step, width);
+    });
+  } else if (step == 0 && width <= kVector && kVector % width == 0 && bytes >= kVector) {
+    each_row([=](char* out, const char* in) {
+      char block[kVector];
+      for (int64_t at = 0; at < kVector; at += width) std::memcpy(block + at, in, width);
+#pragma GCC unroll 4
+      for (int64_t at = 0; at < bytes - kVector; at += kVector) std::memcpy(out + at, block, kVector);
+      std::memcpy(out + bytes - kVector, block, kVector);
+    });
+  } else if (count == 2) {  // The shortest rows are the commonest, and a loop of their own would cost most.
+    by_item(std::integral_constant<int64_t, 2>{});
+  } else if (count == 3) {
+    by_item(std::integral_constant<int64_t, 3>{});
+  } else {
+    by_item(count);
+  }
+}
+
+// Copies items [first, last) of two or more nested loops, each of `width` bytes, to their places in `out`.
 template <class Width>
 void copy_items(const std::vector<Loop>& loops, int64_t element, Width width, const char* in, char* out,
                 int64_t first, int64_t last) {
-  const int64_t inner = loops.size() - 1, size = loops[inner].size, step = loops[inner].stride * element;
-  std::vector<int64_t> position(inner);
-  int64_t offset = 0;
-  for (int64_t k = inner - 1, rest = first / size; k >= 0; rest /= loops[k--].size) {
+  const Loop inner = loops.back(), middle = loops[loops.size() - 2];
+  const int64_t outer = loops.size() - 2;
+  std::vector<int64_t> position(outer);
+  int64_t column = first % inner.size, row = first / inner.size % middle.size, offset = 0;
+  for (int64_t k = outer - 1, rest = first / inner.size / middle.size; k >= 0; rest /= loops[k--].size) {
     position[k] = rest % loops[k].size;
     offset += position[k] * loops[k].stride;
   }
-  for (int64_t start = first % size; first < last; start = 0) {
-    const int64_t count = std::min(size - start, last - first);
-    const char* __restrict from = in + offset * element + start * step;
-    char* __restrict to = out + first * width;
-    if (width > kGrainBytes) {
-      for (int64_t i = 0; i < count; ++i) copy_bytes(to + i * width, from + i * step, width);
-    } else if (step == 0) {  // On its own, so that it is vectorised.
-      for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * width, from, width);
-    } else {
-      for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * width, from + i * step, width);
-    }
-    first += count;
-    for (int64_t k = inner - 1; k >= 0; position[k--] = 0) {
+  while (first < last) {
+    const int64_t left = last - first, count = std::min(inner.size - column, left);
+    const int64_t rows = count < inner.size ? 1 : left >= (middle.size - row) * count ? middle.size - row : left / count;
+    copy_rows(out + first * width, in + (offset + row * middle.stride + column * inner.stride) * element, rows,
+              middle.stride * element, count, inner.stride * element, width);
+    first += rows * count, row += rows, column = 0;
+    if (row < middle.size) continue;
+    row = 0;
+    for (int64_t k = outer - 1; k >= 0; position[k--] = 0) {
       offset += loops[k].stride;
       if (++position[k] < loops[k].size) break;
       offset -= loops[k].size * loops[k].stride;
@@ -56,7 +88,7 @@ Tensor visited(const Tensor& x, std::vector<Loop> loops, Sizes shape) {
   }
   const int64_t run = kept && loops[kept - 1].stride == 1 ? loops[--kept].size : 1;
   loops.resize(kept);
-  if (loops.empty()) loops.push_back({1, 0});
+  while (loops.size() < 2) loops.insert(loops.begin(), {1, 0});
   const int64_t element = x.element_size(), items = out.numel() / run;
   const char* in = input_data<char>(x);
   char* data = output_data<char>(out);

@@ -44,6 +44,7 @@ def bands(make, *shape, k):
 CASES = {
     "tile": lambda make: tf.tile(make(31, 1, 53), [3, 7, 5]),
     "tile_elements": lambda make: tf.tile(make(9001, 1), [1, 17]),
+    "tile_one_row": lambda make: tf.tile(make(1), [200_001]),
     "tile_long_rows": lambda make: tf.tile(make(2, 70_001), [2, 2]),
     "repeat": lambda make: [tf.repeat(make(31, 5, 211), 3, axis) for axis in range(3)],
     "space_to_batch": lambda make: tf.space_to_batch(make(3, 62, 99, 5), [2, 3], [[0, 0], [0, 0]]),
@@ -52,9 +53,7 @@ CASES = {
         tf.linalg.band_part(make(3, 211, 157), *n) for n in [(-1, 0), (9, -1), (3, 50)]
     ],
     "space_to_depth": lambda make: tf.nn.space_to_depth(make(3, 63, 99, 5), 3),
-    "space_to_depth_nchw": lambda make: tf.nn.space_to_depth(make(3, 5, 63, 99), 3, "NCHW"),
     "depth_to_space": lambda make: tf.nn.depth_to_space(make(3, 31, 43, 18), 3),
-    "depth_to_space_nchw": lambda make: tf.nn.depth_to_space(make(3, 18, 31, 43), 3, "NCHW"),
     "bands": lambda make: bands(make, 301, 257, k=(-40, 70)),
     "batched_bands": lambda make: bands(make, 7, 311, 5, 9, k=(1, 3)),
     "gather_elements": lambda make: tf.gather_nd(make(97, 97), below(97, 5, 4001, 2)),
@@ -102,6 +101,12 @@ def test_invert_permutation(dtype):
     order[5] = order[6]
     with pytest.raises(tf.errors.InvalidArgumentError, match="duplicate"):
         tf.invert_permutation(order)
+
+
+def test_gather_nd_reads_a_broadcast_in_place():
+    x = torch.arange(3).expand(2**40, 3)
+    assert tf.gather_nd(x, [[2**39, 2], [0, 1]]).tolist() == [2, 1]
+    assert tf.gather_nd(x, [5, 2]).tolist() == 2
 
 
 def test_a_bad_index_on_another_thread_is_named():

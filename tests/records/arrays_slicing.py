@@ -39,6 +39,7 @@ def slice_spec(d, shape):
     "strided_slice:backwards",
     sample=lambda n: call(floats(n, n), [-1, 1], [0, n], [-2, 1], end_mask=1),
     torch=lambda x, *_, **__: x[(len(x) - 1) % 2 :: 2, 1:].flip(0),
+    large=2048,
 )
 @record(
     "strided_slice",

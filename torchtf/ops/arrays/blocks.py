@@ -138,7 +138,7 @@ def batch_to_space(
     return batch_to_space_nd(input, [block_shape] * 2 if isinstance(block_shape, int) else block_shape, crops)
 
 
-def image_and_block(op: str, input: TensorLike, block_size: Any, least: int = 2) -> tuple[Tensor, int]:
+def _image_and_block(op: str, input: TensorLike, block_size: Any, least: int = 2) -> tuple[Tensor, int]:
     x, block = to_tensor(op, "input", input), to_int(op, "block_size", block_size)
     require_image(op, x, block, least)
     return x, block
@@ -166,7 +166,7 @@ def space_to_batch_v1(
     torch.Size([4, 2, 3, 3])
     """
     op = "space_to_batch"
-    x, block = image_and_block(op, input, either(op, block_shape=block_shape, block_size=block_size), 1)
+    x, block = _image_and_block(op, input, either(op, block_shape=block_shape, block_size=block_size), 1)
     return space_to_batch_nd(x, [block, block], paddings)
 
 
@@ -184,5 +184,5 @@ def batch_to_space_v1(
     torch.Size([1, 4, 6, 3])
     """
     op = "batch_to_space"
-    x, block = image_and_block(op, input, either(op, block_shape=block_shape, block_size=block_size))
+    x, block = _image_and_block(op, input, either(op, block_shape=block_shape, block_size=block_size))
     return batch_to_space_nd(x, [block, block], crops)

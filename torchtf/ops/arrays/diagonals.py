@@ -20,6 +20,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, same_shape, to_int, to_ints
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
+from torchtf.ops.arrays.indices import is_dense
 
 # Bit 0 puts the shorter diagonals above the main one on the right, and bit 1 those below it.
 _ALIGNMENTS = {"LEFT_LEFT": 0, "RIGHT_LEFT": 1, "LEFT_RIGHT": 2, "RIGHT_RIGHT": 3, None: 1}
@@ -162,11 +163,8 @@ def _extracted(x: Tensor, padding: Tensor | None, *band: Any) -> Tensor:
 
 _BAND = "int low, int high, int alignment"
 _make_band = accelerate(f"make_band(Tensor stored, Tensor? padding, int[] shape, {_BAND}) -> Tensor", _made)
-_set_band = accelerate(f"set_band(Tensor x, Tensor stored, {_BAND}) -> Tensor", _replaced)
-# The kernel would copy all of any other matrix to read a band of it.
-_get_band = accelerate(
-    f"get_band(Tensor x, Tensor? padding, {_BAND}) -> Tensor", _extracted, lambda x, *_: x.is_contiguous()
-)
+_set_band = accelerate(f"set_band(Tensor x, Tensor stored, {_BAND}) -> Tensor", _replaced, is_dense)
+_get_band = accelerate(f"get_band(Tensor x, Tensor? padding, {_BAND}) -> Tensor", _extracted, is_dense)
 
 
 @export("linalg.diag", "matrix_diag", "array_ops.matrix_diag")

@@ -16,6 +16,7 @@ from torchtf.ops.arrays.indices import (
     bounded,
     flat_rows,
     ignores_bad_indices,
+    is_dense,
     require_inside,
     to_indices,
 )
@@ -147,15 +148,16 @@ def _slices_at(x: Tensor, index: Tensor, batch: int = 0, ignore: bool = False) -
         )
     if batch:
         _require_batch(op, sizes, index.shape, batch)
+    elif end > 1 and not ignore and readable(index) and not x.is_contiguous():
+        # Merging its axes would copy all of it.
+        require_inside(index, sizes[:end], "gather_nd: indices", "for params")
+        return as_dtype_of(as_signed(x)[index.unsqueeze(0).unbind(-1)].squeeze(0), x)
     rows, inside = flat_rows(index, sizes[batch:end], "gather_nd: indices", "for params", ignore)
     table = as_signed(x).reshape(*sizes[:batch], math.prod(sizes[batch:end]), *sizes[end:])
     return as_dtype_of(_masked_take(table, rows, inside, batch, batch), x)
 
 
-# The kernel would copy all of any other tensor to read a part of it.
-_gather_nd = accelerate(
-    "gather_nd(Tensor x, Tensor indices) -> Tensor", _slices_at, lambda x, _: x.is_contiguous()
-)
+_gather_nd = accelerate("gather_nd(Tensor x, Tensor indices) -> Tensor", _slices_at, is_dense)
 
 
 @export("gather_nd")

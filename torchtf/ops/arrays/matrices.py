@@ -12,6 +12,7 @@ from torchtf._core.shapes import IntLike, IntsLike, checked_shape, same_shape, t
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
 from torchtf.ops.arrays.diagonals import require_rank
+from torchtf.ops.arrays.indices import is_dense
 
 
 @export("eye")
@@ -60,10 +61,7 @@ def _banded(x: Tensor, lower: int, upper: int) -> Tensor:
     return as_dtype_of(bits.triu(-lower).tril(upper), x)
 
 
-# The kernel would copy any other tensor twice.
-_band_part = accelerate(
-    "band_part(Tensor x, int lower, int upper) -> Tensor", _banded, lambda x, *_: x.is_contiguous()
-)
+_band_part = accelerate("band_part(Tensor x, int lower, int upper) -> Tensor", _banded, is_dense)
 
 
 @export("linalg.band_part", "array_ops.matrix_band_part")

@@ -1,8 +1,5 @@
 """Moving blocks of pixels to the channels, and back."""
 
-from collections.abc import Callable
-from typing import Any
-
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
@@ -11,51 +8,57 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
-from torchtf.ops.arrays.blocks import image_and_block, require_image
+from torchtf.ops.arrays.blocks import require_image
 
 
-def _swapped(op: str, x: Tensor, split: tuple[int, ...], shape: list[int]) -> Tensor:
+def _regrouped(op: str, x: Tensor, split: list[int], order: list[int], shape: list[int]) -> Tensor:
     # Only beside a size of 0 can a block be so large that the others overflow.
     if known(x.numel() == 0):
         checked_shape(op, "the result", shape)
-    return snapshot(x, x.view(*split).transpose(2, 3).reshape(*shape))
+    return snapshot(x, x.view(*split).permute(*order).reshape(*shape))
 
 
-def _folded(x: Tensor, b: int) -> Tensor:
-    op = "space_to_depth"
+def _sizes(op: str, x: Tensor, b: int, nchw: bool) -> tuple[int, ...]:
+    """Return the batch, height, width and depth."""
     require_image(op, x, b)
-    batch, height, width, depth = x.shape
+    sizes = x.shape
+    return (sizes[0], sizes[2], sizes[3], sizes[1]) if nchw else sizes
+
+
+def _folded(x: Tensor, b: int, nchw: bool = False) -> Tensor:
+    op = "space_to_depth"
+    n, height, width, c = _sizes(op, x, b, nchw)
     if known(height % b != 0) or known(width % b != 0):
         raise InvalidArgumentError(f"{op}: block_size {b} must divide the height {height} and width {width}")
-    rows, columns = height // b, width // b
-    return _swapped(op, x, (batch, rows, b, columns, b, depth), [batch, rows, columns, b * b * depth])
+    h, w = height // b, width // b
+    if nchw:
+        return _regrouped(op, x, [n, c, h, b, w, b], [0, 3, 5, 1, 2, 4], [n, b * b * c, h, w])
+    return _regrouped(op, x, [n, h, b, w, b, c], [0, 1, 3, 2, 4, 5], [n, h, w, b * b * c])
 
 
-def _unfolded(x: Tensor, b: int) -> Tensor:
+def _unfolded(x: Tensor, b: int, nchw: bool = False) -> Tensor:
     op = "depth_to_space"
-    require_image(op, x, b)
-    batch, height, width, depth = x.shape
+    n, h, w, depth = _sizes(op, x, b, nchw)
     if known(depth % (b * b) != 0):
         raise InvalidArgumentError(f"{op}: the square of block_size {b} must divide the {depth} channels")
-    depth //= b * b
-    return _swapped(op, x, (batch, height, width, b, b, depth), [batch, height * b, width * b, depth])
+    c = depth // (b * b)
+    if nchw:
+        return _regrouped(op, x, [n, b, b, c, h, w], [0, 3, 4, 1, 5, 2], [n, c, h * b, w * b])
+    return _regrouped(op, x, [n, h, w, b, b, c], [0, 1, 3, 2, 4, 5], [n, h * b, w * b, c])
 
 
 _to_depth = accelerate("space_to_depth(Tensor x, int block) -> Tensor", _folded)
 _to_space = accelerate("depth_to_space(Tensor x, int block) -> Tensor", _unfolded)
 
 
-def _in_format(
-    op: str, nhwc: Callable[[Tensor, int], Tensor], input: TensorLike, block_size: Any, data_format: str
-) -> Tensor:
+def _is_nchw(op: str, data_format: str) -> bool:
     if data_format == "NHWC" or data_format is None:
-        return nhwc(to_tensor(op, "input", input), to_int(op, "block_size", block_size))
+        return False
     if data_format == "NCHW_VECT_C":
         raise NotFoundError(f"{op}: data_format NCHW_VECT_C is for quantized tensors; use NHWC or NCHW")
     if data_format != "NCHW":
         raise InvalidArgumentError(f"{op}: data_format must be 'NHWC' or 'NCHW', not {data_format!r}")
-    x, block = image_and_block(op, input, block_size)
-    return nhwc(snapshot(x, x).permute(0, 2, 3, 1), block).permute(0, 3, 1, 2)
+    return True
 
 
 @export("nn.space_to_depth")
@@ -69,7 +72,9 @@ def space_to_depth(
     >>> tf.nn.space_to_depth([[[[1.0], [2.0]], [[3.0], [4.0]]]], 2)
     tensor([[[[1., 2., 3., 4.]]]])
     """
-    return _in_format("space_to_depth", _to_depth, input, block_size, data_format)
+    op = "space_to_depth"
+    x, block = to_tensor(op, "input", input), to_int(op, "block_size", block_size)
+    return _folded(x, block, nchw=True) if _is_nchw(op, data_format) else _to_depth(x, block)
 
 
 @export("nn.depth_to_space")
@@ -84,7 +89,9 @@ def depth_to_space(
     tensor([[1., 2.],
             [3., 4.]])
     """
-    return _in_format("depth_to_space", _to_space, input, block_size, data_format)
+    op = "depth_to_space"
+    x, block = to_tensor(op, "input", input), to_int(op, "block_size", block_size)
+    return _unfolded(x, block, nchw=True) if _is_nchw(op, data_format) else _to_space(x, block)
 
 
 @export("compat.v1.space_to_depth", "array_ops.space_to_depth")

@@ -125,7 +125,7 @@ def _summed(index: Tensor, values: Tensor, sizes: list[int], ignore: bool = Fals
 _scatter_into = accelerate(
     "scatter_into(Tensor x, Tensor indices, Tensor updates, int rule) -> Tensor",
     _combined,
-    lambda x, index, values, rule: rule == _UPDATE or x.dtype in _KERNEL_DTYPES,
+    lambda x, index, values, rule: (rule == _UPDATE or x.dtype in _KERNEL_DTYPES) and x.is_contiguous(),
 )
 _scatter_nd = accelerate(
     "scatter_nd(Tensor indices, Tensor updates, int[] shape) -> Tensor",
