@@ -36,7 +36,7 @@ def bands(make, *shape, k):
     for align in ("LEFT_RIGHT", "RIGHT_LEFT"):
         stored = tf.linalg.diag_part(x, k=k, padding_value=7, align=align)
         sizes = {"num_rows": shape[-2], "num_cols": shape[-1]}
-        results += [stored, tf.linalg.set_diag(x, stored + 1, k=k, align=align)]
+        results += [stored, tf.linalg.set_diag(x, tf.roll(stored, 1, -1), k=k, align=align)]
         results.append(tf.linalg.diag(stored, k=k, padding_value=3, align=align, **sizes))
     return results
 
@@ -81,7 +81,7 @@ def two_threads():
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize(
     ("dtype", "strided"),
-    [(torch.int16, False), (torch.float32, False), (torch.int64, True), (torch.complex128, False)],
+    [(torch.uint16, False), (torch.float32, False), (torch.int64, True), (torch.complex128, False)],
 )
 def test_the_kernel_gives_what_the_formula_does(name, dtype, strided):
     def make(*shape):

@@ -68,6 +68,7 @@ def inverted(x):
     "math.invert_permutation",
     sample=lambda n: call(T(np.random.default_rng(0).permutation(n * n))),
     torch=inverted,
+    routes=True,
     fresh=True,
     large=512,
 )
