@@ -6,7 +6,6 @@ import numpy as np
 import torch.nn.functional as F
 
 from tests.harness import ALL, REAL, Difference, T, call, floats, ints, record
-from tests.records.nn_activations import gradient
 
 METHODS = ["bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian", "mitchellcubic"]
 # A position of up to 20 is rounded, and then multiplies a step of up to 2 between pixels.
@@ -61,6 +60,7 @@ for method in METHODS:
         ulps=0 if method == "nearest" else ULPS,
         fresh=True,
         large=512,
+        routes=method in ("bilinear", "bicubic"),
     )(functools.partial(resize, method))
 for method in ("bilinear", "bicubic"):
     sample = functools.partial(resize_sample, method, antialias=True)
@@ -74,7 +74,6 @@ for method in ("bilinear", "bicubic"):
 @record("compat.v1.image.resize", sample=functools.partial(resize_sample, 0), ulps=ULPS, large=512)
 def resize_v1(d):
     x = images(d, dtypes=NO_BFLOAT16)
-    x = d.tensor([3, 3], "float32") if 0 in x.shape[-3:] else x
     method = d.choice([0, 1, 2, 3, *METHODS[:4]])
     return call(wide(x), size_for(d, x), method, d.bool(), d.int(0, 3) == 0)
 
@@ -104,7 +103,7 @@ def crop_arguments(d):
     count, method = d.size(), d.choice(["bilinear", "nearest"])
     boxes = d.tensor([count, 4], "float32", -0.25, 1.25)
     # On a pixel's centre the gradient for a box jumps, so that rounding decides it.
-    if method == "nearest" or (boxes.array * 4 % 1 == 0).any():
+    if (boxes.array * 4 % 1 == 0).any():
         boxes = boxes.array
     arguments = [
         wide(x),
@@ -135,7 +134,7 @@ def crop_sample(n):
 
 
 record("compat.v1.image.crop_and_resize", ulps=64)(crop_arguments)
-record("image.crop_and_resize", sample=crop_sample, ulps=64, large=512)(crop_arguments)
+record("image.crop_and_resize", sample=crop_sample, ulps=64, large=512, routes=True)(crop_arguments)
 
 
 def suppression_arguments(d, dtype):
@@ -170,7 +169,7 @@ def suppression_sample(n):
 DATA_DEPENDENT = {"vmap meta": "the length of the result depends on the values"}
 
 
-@record("image.non_max_suppression", sample=suppression_sample, exempt=DATA_DEPENDENT)
+@record("image.non_max_suppression", sample=suppression_sample, exempt=DATA_DEPENDENT, routes=True)
 def non_max_suppression(d):
     arguments = suppression_arguments(d, d.dtype(ALL if d.rarely() else ["float32", "float16"]))
     if d.rarely():
@@ -178,7 +177,13 @@ def non_max_suppression(d):
     return call(*arguments)
 
 
-@record("image.non_max_suppression_with_scores", sample=suppression_sample, exempt=DATA_DEPENDENT, ulps=16)
+@record(
+    "image.non_max_suppression_with_scores",
+    sample=suppression_sample,
+    exempt=DATA_DEPENDENT,
+    ulps=16,
+    routes=True,
+)
 def non_max_suppression_with_scores(d):
     arguments, sigma = suppression_arguments(d, "float32"), -1.0 if d.rarely() else d.choice([0.0, 0.5, 0.1])
     if sigma > 0 and arguments[1].shape == (300,):
@@ -198,18 +203,6 @@ Difference(
     "InvalidArgumentError",
     "[[[[1.0]]]]",
     "It takes bfloat16, as `resize` does.",
-)
-Difference(
-    gradient("tf.image.crop_and_resize([[[[0.0], [1.0]]]], x, [0], [1, 1], 'nearest')", "[[0, 0, 0, 0.5]]"),
-    "[[0.0, 0.5, 0.0, 0.5]]",
-    "None",
-    "Picking the nearest pixel gives the boxes no gradient. TensorFlow gives the bilinear one.",
-)
-Difference(
-    "tf.compat.v1.image.resize(np.ones((1, 1, 0)), [1, 1])",
-    "[[[]]]",
-    "InvalidArgumentError",
-    "An empty image is refused at every size, not only at a new one.",
 )
 Difference(
     "tf.image.non_max_suppression([[0, 0, 1, 1]], [1.0], 1, iou_threshold=1)",

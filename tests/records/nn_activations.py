@@ -39,10 +39,9 @@ def leaky_relu(d):
     return call(features(d, REAL, special=True), alpha)
 
 
-@record("nn.gelu", sample=square, torch=F.gelu, ulps=8, fresh=True)
+@record("nn.gelu", sample=square, torch=F.gelu, ulps=8, fresh=True, routes=True)
 def gelu(d):
-    dtype = d.dtype(REAL[2:] if d.rarely() else ("float32", "float16", "bfloat16"))
-    return call(d.operand(dtype=dtype), d.bool())
+    return call(d.operand(dtype=d.dtype(REAL if d.rarely() else FLOATING)), d.bool())
 
 
 @record("nn.silu", sample=square, torch=F.silu, ulps=8, fresh=True)
@@ -83,19 +82,6 @@ def gradient(function, value):
     )
 
 
-Difference(
-    "tf.nn.gelu([-10.0]) < 0",
-    "[True]",
-    "[False]",
-    "It is torch's fused kernel, whose error is absolute: the far negative tail is 0, and some of its "
-    "builds give NaN for an infinite input.",
-)
-Difference(
-    "(tf.nn.gelu(np.float64(1)) - 0.8413447460685429) < -1e-12",
-    "True",
-    "False",
-    "float64 is exact. TensorFlow rounds the constants of `gelu` to float32.",
-)
 Difference(
     gradient("tf.nn.relu(x)", "[np.nan]"),
     "[0.0]",

@@ -225,12 +225,6 @@ Difference(
     "Every negative axis counts from the end, not only -1.",
 )
 Difference(
-    "tf.nn.dropout([1.0], tf.constant(1.0))",
-    "[0.0]",
-    "InvalidArgumentError",
-    "On the CPU, a rate outside [0, 1) is refused in a tensor as it is in a number.",
-)
-Difference(
     "tf.nn.softmax_cross_entropy_with_logits(np.zeros((0, 0)), np.zeros((0, 0)))",
     "InvalidArgumentError",
     "[]",

@@ -16,7 +16,7 @@ from torchtf._core.dtypes import REAL
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
-from torchtf.ops.image.colour_spaces import extremes, from_hue, sixths_of_hue, split_channels
+from torchtf.ops.image.colour_spaces import SCALE_SATURATION, TURN_HUE, recoloured
 from torchtf.ops.image.inputs import require_channels, to_image
 from torchtf.ops.image.pixel_types import converted, to_pixels
 from torchtf.ops.math.arithmetic import add, multiply
@@ -93,10 +93,10 @@ def adjust_gamma(image: TensorLike, gamma: TensorLike = 1, gain: TensorLike = 1)
     return converted(floats if type(gain) is int and gain == 1 else multiply(floats, gain), x.dtype, True)
 
 
-def _rgb(op: str, image: TensorLike) -> tuple[Tensor, tuple[Tensor, ...]]:
+def _rgb(op: str, image: TensorLike) -> Tensor:
     x = to_pixels(op, "image", image)
     require_channels(op, "image", x, 3, 3)
-    return x, split_channels(converted(x, torch.float32))
+    return x
 
 
 @export("image.adjust_hue")
@@ -107,12 +107,10 @@ def adjust_hue(image: TensorLike, delta: TensorLike, name: str | None = None) ->
     tensor([[[0., 1., 1.]]])
     """
     op = "adjust_hue"
-    x, (red, green, blue) = _rgb(op, image)
+    x = _rgb(op, image)
     delta = _scalar(op, "delta", delta, x)
     _require_within(op, "delta", delta, -1, 1)
-    top, low = extremes(red, green, blue)
-    hue = sixths_of_hue(red, green, blue, top, top - low) + delta * 6
-    return converted(from_hue(hue % 6, low, top), x.dtype)
+    return converted(recoloured(converted(x, torch.float32), TURN_HUE, delta), x.dtype)
 
 
 @export("image.adjust_saturation")
@@ -125,13 +123,9 @@ def adjust_saturation(image: TensorLike, saturation_factor: TensorLike, name: st
     tensor([[[1.0000, 0.7500, 0.5000]]])
     """
     op = "adjust_saturation"
-    x, channels = _rgb(op, image)
-    top, low = extremes(*channels)
-    spread = top - low
-    # Each channel moves away from the greatest, until the least of them reaches 0.
-    limit = top / (spread + (spread == 0))
-    factor = limit.clamp(max=_scalar(op, "saturation_factor", saturation_factor, x)).relu()
-    return converted(torch.stack([torch.addcmul(top, each - top, factor) for each in channels], -1), x.dtype)
+    x = _rgb(op, image)
+    factor = _scalar(op, "saturation_factor", saturation_factor, x)
+    return converted(recoloured(converted(x, torch.float32), SCALE_SATURATION, factor), x.dtype)
 
 
 @export("image.per_image_standardization")

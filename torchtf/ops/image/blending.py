@@ -55,7 +55,7 @@ blend_rows = define(
 )
 
 
-def is_large(x: Tensor) -> bool:
+def _is_large(x: Tensor) -> bool:
     """Whether passes over memory cost more than calls do. Never under a compiler, which fuses them."""
     return not is_compiling() and not _are_functorch_transforms_active() and x.numel() > _SMALL
 
@@ -66,9 +66,15 @@ def _transposed(matrix: Tensor) -> Tensor:
     return torch.channel_shuffle(channels, matrix.shape[0]).reshape(matrix.shape[::-1])
 
 
+def lerp_axis(x: Tensor, axis: int, pixels: Tensor, weights: Tensor) -> Tensor:
+    """`blend_axis` for two taps. It leaves a flat area at exactly its level, so a cast does not lose one."""
+    low, high = x.index_select(axis, pixels[:, 0]), x.index_select(axis, pixels[:, 1])
+    return high.sub_(low).mul_(weights[:, 1].view((-1,) + (1,) * (3 - axis))).add_(low)
+
+
 def blend_axis(x: Tensor, axis: int, pixels: Tensor, weights: Tensor) -> Tensor:
     """Replace axis 1 or 2 of a batch by the sums that `pixels` and `weights`, `[new, taps]`, describe."""
-    if not (is_large(x) or (is_large(pixels) and x.numel())):
+    if not (_is_large(x) or (_is_large(pixels) and x.numel())):
         read = x.index_select(axis, pixels.flatten()).unflatten(axis, pixels.shape)
         return (read * weights.view(pixels.shape + (1,) * (3 - axis))).sum(axis + 1)
     shape, new = x.shape, pixels.shape[0]

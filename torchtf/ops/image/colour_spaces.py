@@ -7,17 +7,15 @@ from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import FLOATING, as_dtype_of, as_signed
 from torchtf._core.errors import FailedPreconditionError
 from torchtf._core.export import export
+from torchtf._native import accelerate
 from torchtf.ops.image.inputs import require_channels
 from torchtf.ops.image.pixel_types import converted, to_pixels
-from torchtf.ops.math.operands import differentiated, narrowed, operand, widened
+from torchtf.ops.math.operands import differentiated, narrowed, operand, suits_numpy, widened
+
+TO_HSV, TO_RGB, TURN_HUE, SCALE_SATURATION = range(4)
 
 
-def split_channels(x: Tensor) -> tuple[Tensor, ...]:
-    """Return each channel in memory of its own, as torch vectorizes nothing that strides."""
-    return x.movedim(-1, 0).contiguous().unbind()
-
-
-def extremes(red: Tensor, green: Tensor, blue: Tensor) -> tuple[Tensor, Tensor]:
+def _extremes(red: Tensor, green: Tensor, blue: Tensor) -> tuple[Tensor, Tensor]:
     """Return the greatest and the least channel. In a tie, red is the greater and blue the lesser."""
     if not differentiated(red):
         return red.maximum(green).maximum(blue), red.minimum(green).minimum(blue)
@@ -25,16 +23,50 @@ def extremes(red: Tensor, green: Tensor, blue: Tensor) -> tuple[Tensor, Tensor]:
     return torch.where(blue > high, blue, high), torch.where(blue > low, low, blue)
 
 
-def sixths_of_hue(red: Tensor, green: Tensor, blue: Tensor, top: Tensor, spread: Tensor) -> Tensor:
+def _sixths_of_hue(red: Tensor, green: Tensor, blue: Tensor, top: Tensor, spread: Tensor) -> Tensor:
     """Return the hue in `[-1, 5]`, where 0, 2 and 4 are red, green and blue. Gray is 0."""
     others = torch.where(green == top, (blue - red).add(spread, alpha=2), (red - green).add(spread, alpha=4))
     return torch.where(red == top, green - blue, others) / (spread + (spread == 0))
 
 
-def from_hue(sixths: Tensor, low: Tensor, top: Tensor) -> Tensor:
+def _from_hue(sixths: Tensor, low: Tensor, top: Tensor) -> Tensor:
     """Return RGB pixels of a hue in `[0, 6]`, with these least and greatest channels."""
     ramps = [(sixths - 3).abs() - 1, 2 - (sixths - 2).abs(), 2 - (sixths - 4).abs()]
     return torch.stack([torch.lerp(low, top, ramp.clamp(0, 1)) for ramp in ramps], -1)
+
+
+def _formula(x: Tensor, kind: int, amount: float | Tensor) -> Tensor:
+    # Each channel gets memory of its own, as torch vectorizes nothing that strides.
+    channels = x.movedim(-1, 0).contiguous().unbind()
+    if kind == TO_RGB:
+        hue, saturation, value = channels
+        return _from_hue(hue * 6, (1 - saturation) * value, value)
+    red, green, blue = channels
+    top, low = _extremes(red, green, blue)
+    spread = top - low
+    if kind == SCALE_SATURATION:
+        # Each channel moves away from the greatest, until the least of them reaches 0.
+        factor = (top / (spread + (spread == 0))).clamp(max=amount).relu()  # type: ignore[arg-type]
+        return torch.stack([torch.addcmul(top, each - top, factor) for each in channels], -1)
+    sixths = _sixths_of_hue(red, green, blue, top, spread)
+    if kind == TURN_HUE:
+        return _from_hue((sixths + amount * 6) % 6, low, top)
+    hue, lit = sixths / 6, top > 0
+    return torch.stack([hue + (hue < 0), spread * lit / top.where(lit, 1), top], -1)
+
+
+_recolour = accelerate(
+    "recolour(Tensor x, int kind, float amount) -> Tensor", _formula, lambda x, *_: x.dtype is torch.float32
+)
+
+
+def recoloured(x: Tensor, kind: int, amount: float | Tensor = 0.0) -> Tensor:
+    """Convert or adjust float pixels of three channels."""
+    if isinstance(amount, Tensor):
+        if differentiated(amount) or not suits_numpy(amount):
+            return _formula(x, kind, amount)
+        amount = amount.item()
+    return _recolour(x, kind, amount)
 
 
 def _triples(op: str, images: TensorLike) -> Tensor:
@@ -51,12 +83,7 @@ def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
     tensor([0.5000, 1.0000, 0.5000])
     """
     x = _triples("rgb_to_hsv", images)
-    red, green, blue = split_channels(widened(x))
-    top, low = extremes(red, green, blue)
-    spread, lit = top - low, top > 0
-    hue = sixths_of_hue(red, green, blue, top, spread) / 6
-    saturation = spread * lit / top.where(lit, 1)
-    return narrowed(torch.stack([hue + (hue < 0), saturation, top], -1), x)
+    return narrowed(recoloured(widened(x), TO_HSV), x)
 
 
 @export("image.hsv_to_rgb")
@@ -67,8 +94,7 @@ def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     tensor([0.0000, 0.5000, 0.5000])
     """
     x = _triples("hsv_to_rgb", images)
-    hue, saturation, value = split_channels(widened(x.detach()))
-    return narrowed(from_hue(hue * 6, (1 - saturation) * value, value), x)
+    return narrowed(recoloured(widened(x.detach()), TO_RGB), x)
 
 
 @export("image.rgb_to_grayscale")

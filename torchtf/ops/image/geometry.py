@@ -133,12 +133,10 @@ def resize_with_crop_or_pad(image: TensorLike, target_height: IntLike, target_wi
     op = "resize_with_crop_or_pad"
     x = to_image(op, "image", image)
     size = to_size(op, "target_height, target_width", [target_height, target_width])
-    offsets = []
-    for axis, new in zip((-3, -2), size, strict=True):
-        kept = torch.sym_min(x.shape[axis], new)
-        x = x.narrow(axis, (x.shape[axis] - kept) // 2, kept)
-        offsets.append((new - kept) // 2)
-    return _padded(op, x, *offsets, *size)
+    height, width = size[0] - x.shape[-3], size[1] - x.shape[-2]
+    # A negative margin crops. Either way, the half that goes first is rounded towards zero.
+    top, left = [torch.sym_max(more, 0) // 2 - torch.sym_max(-more, 0) // 2 for more in (height, width)]
+    return _padded(op, x, top, left, *size)
 
 
 @export("image.central_crop")
@@ -169,7 +167,7 @@ def image_gradients(image: TensorLike) -> tuple[Tensor, Tensor]:
     """
     op = "image_gradients"
     x = operand(op, image, NUMERIC, "image")
-    require_rank(op, "image", x, 4)
+    require_rank(op, "image", x.shape, 4)
     _, height, width, _ = x.shape
     dy, dx = subtract(x[:, 1:], x[:, :-1]), subtract(x[:, :, 1:], x[:, :, :-1])
     return _padded(op, dy, 0, 0, height, width), _padded(op, dx, 0, 0, height, width)

@@ -22,7 +22,9 @@ def _factor(value: float, dtype: torch.dtype) -> float | Tensor:
 
 def converted(x: Tensor, dtype: torch.dtype, saturate: bool = False) -> Tensor:
     """Return the pixels in `dtype`: `x` itself if it has it."""
-    if x.dtype is dtype or (x.dtype.is_floating_point and dtype.is_floating_point):
+    if x.dtype is dtype:
+        return x
+    if x.dtype.is_floating_point and dtype.is_floating_point:
         return x.to(dtype)
     if dtype.is_floating_point:
         return x.to(dtype).mul_(_factor(1 / torch.iinfo(x.dtype).max, dtype))

@@ -12,9 +12,12 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_shape
 from torchtf._core.tracing import known
+from torchtf._native import accelerate
+from torchtf.ops.math.operands import differentiated
 
 _OP = "ImageProjectiveTransformV3"
 _DTYPES = FLOATING | {torch.uint8, torch.int32, torch.int64}
+_FILL_MODES = ("CONSTANT", "REFLECT", "WRAP", "NEAREST")
 
 
 def _folded(at: Tensor, size: int, fill_mode: str) -> Tensor:
@@ -31,16 +34,16 @@ def _folded(at: Tensor, size: int, fill_mode: str) -> Tensor:
     return at.clamp(0, size - 1)
 
 
-def _warp(
-    images: Tensor, transforms: Tensor, fill: Tensor, height: int, width: int, bilinear: bool, fill_mode: str
+def _formula(
+    images: Tensor, transforms: Tensor, fill: Tensor, height: int, width: int, bilinear: bool, mode: int
 ) -> Tensor:
     batch, rows, columns, channels = images.shape
     y = torch.arange(height, dtype=torch.float32, device=images.device)[:, None]
     x = torch.arange(width, dtype=torch.float32, device=images.device)
     a0, a1, a2, b0, b1, b2, c0, c1 = transforms[:, :, None, None].unbind(1)
     depth = c0 * x + c1 * y + 1
-    from_x = _folded((a0 * x + a1 * y + a2) / depth, columns, fill_mode)
-    from_y = _folded((b0 * x + b1 * y + b2) / depth, rows, fill_mode)
+    from_x = _folded((a0 * x + a1 * y + a2) / depth, columns, _FILL_MODES[mode])
+    from_y = _folded((b0 * x + b1 * y + b2) / depth, rows, _FILL_MODES[mode])
     # The fill is one more pixel after all the others, so that a single lookup serves inside and outside.
     pixels = torch.cat([images.flatten(0, 2), fill.expand(1, channels)])
     first = torch.arange(batch, device=images.device)[:, None, None] * (rows * columns)
@@ -61,6 +64,14 @@ def _warp(
     return torch.where((depth == 0)[..., None], fill, mixed.to(images.dtype))
 
 
+_warp = accelerate(
+    "warp(Tensor images, Tensor transforms, Tensor fill, int height, int width, bool bilinear, int mode)"
+    " -> Tensor",
+    _formula,
+    lambda images, *_: images.dtype is torch.float32 or images.dtype is torch.uint8,
+)
+
+
 class _Warp(torch.autograd.Function):
     """TensorFlow's gradient is the inverse warp of the incoming one, which is not the exact derivative."""
 
@@ -68,7 +79,7 @@ class _Warp(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        images: Tensor, transforms: Tensor, fill: Tensor, height: int, width: int, bilinear: bool, mode: str
+        images: Tensor, transforms: Tensor, fill: Tensor, height: int, width: int, bilinear: bool, mode: int
     ) -> Tensor:
         return _warp(images, transforms, fill, height, width, bilinear, mode)
 
@@ -124,8 +135,9 @@ def image_projective_transform_v3(
         raise InvalidArgumentError(f"{_OP}: fill_value must be a scalar, not of shape {tuple(fill.shape)}")
     if interpolation not in ("NEAREST", "BILINEAR"):
         raise InvalidArgumentError(f"{_OP}: interpolation must be NEAREST or BILINEAR, not {interpolation!r}")
-    if fill_mode not in ("CONSTANT", "REFLECT", "WRAP", "NEAREST"):
+    if fill_mode not in _FILL_MODES:
         raise InvalidArgumentError(
             f"{_OP}: fill_mode must be CONSTANT, REFLECT, WRAP or NEAREST, not {fill_mode!r}"
         )
-    return _Warp.apply(x, rows, fill.to(x.dtype), size[0], size[1], interpolation == "BILINEAR", fill_mode)
+    warp = _Warp.apply if differentiated(x) else _warp
+    return warp(x, rows, fill.to(x.dtype), *size, interpolation == "BILINEAR", _FILL_MODES.index(fill_mode))

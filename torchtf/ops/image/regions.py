@@ -10,6 +10,7 @@ from torchtf._core.dtypes import as_dtype_of, as_signed, require_dtype
 from torchtf._core.errors import InvalidArgumentError, OutOfRangeError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, checked_shape, same_shape
+from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.image.blending import blend_rows
 from torchtf.ops.image.inputs import RESIZABLE, to_image, to_size
@@ -23,6 +24,7 @@ from torchtf.ops.nn.windows import (
     require_rank,
     to_planes,
     unfold_planes,
+    zeros_from,
 )
 
 
@@ -49,6 +51,38 @@ def _samples(
         torch.stack([pair[i] for i in sides], 2) for pair in ((low, high), (1 - fraction, fraction))
     )
     return pixels.long(), weights, inside
+
+
+def _crops(
+    x: Tensor, boxes: Tensor, owners: Tensor, height: int, width: int, nearest: bool, fill: float
+) -> Tensor:
+    op, shape = "crop_and_resize", [boxes.shape[0], height, width, x.shape[3]]
+    require(boxes.isfinite(), f"{op}: boxes must be finite")
+    try:
+        inside, valid = bounded(owners, [x.shape[0]], f"{op}: box_indices")
+    except InvalidArgumentError as error:
+        raise OutOfRangeError(str(error)) from None
+    if is_empty([x.shape[0], shape[0]]):
+        return zeros_from(shape, boxes, x)
+    rows, row_weights, rows_inside = _samples(boxes, 0, x.shape[1], height, nearest)
+    columns, column_weights, columns_inside = _samples(boxes, 1, x.shape[2], width, nearest)
+    starts = (rows + inside.long().view(-1, 1, 1) * x.shape[1]) * x.shape[2]
+    pixels = (starts.unsqueeze(2) + columns.unsqueeze(1)).flatten(0, 2)
+    weights = (row_weights.unsqueeze(2) * column_weights.unsqueeze(1)).flatten(0, 2)
+    crops = blend_rows(x.float().flatten(0, 2), pixels, weights).view(shape)
+    if nearest and boxes.requires_grad:
+        # TensorFlow gives the boxes the gradient of the bilinear method. This term is 0, with that gradient.
+        smooth = _crops(x.detach(), boxes, owners, height, width, False, 0.0)
+        crops = crops + (smooth - smooth.detach()).nan_to_num(0.0)
+    rows_inside = rows_inside if valid is None else rows_inside & valid.unsqueeze(1)
+    return crops.where(rows_inside[:, :, None, None] & columns_inside[:, None, :, None], fill)
+
+
+_sample_boxes = accelerate(
+    "sample_boxes(Tensor x, Tensor boxes, Tensor owners, int height, int width, bool nearest, float fill)"
+    " -> Tensor",
+    _crops,
+)
 
 
 @export("image.crop_and_resize")
@@ -85,23 +119,10 @@ def crop_and_resize(
         )
     if method not in ("bilinear", "nearest"):
         raise InvalidArgumentError(f"{op}: method must be 'bilinear' or 'nearest', not {method!r}")
-    batch, height, width, channels = x.shape
-    shape = checked_shape(op, "the result", [boxes.shape[0], *to_size(op, "crop_size", crop_size), channels])
-    require(boxes.isfinite(), f"{op}: boxes must be finite")
-    try:
-        owners, valid = bounded(owners, [batch], f"{op}: box_indices")
-    except InvalidArgumentError as error:
-        raise OutOfRangeError(str(error)) from None
-    if is_empty([batch, shape[0]]):
-        return boxes.new_zeros(shape)
-    rows, row_weights, rows_inside = _samples(boxes, 0, height, shape[1], method == "nearest")
-    columns, column_weights, columns_inside = _samples(boxes, 1, width, shape[2], method == "nearest")
-    starts = (rows + owners.long().view(-1, 1, 1) * height) * width
-    pixels = (starts.unsqueeze(2) + columns.unsqueeze(1)).flatten(0, 2)
-    weights = (row_weights.unsqueeze(2) * column_weights.unsqueeze(1)).flatten(0, 2)
-    crops = blend_rows(x.float().flatten(0, 2), pixels, weights).view(shape)
-    rows_inside = rows_inside if valid is None else rows_inside & valid.unsqueeze(1)
-    return crops.where(rows_inside[:, :, None, None] & columns_inside[:, None, :, None], extrapolation_value)
+    size = to_size(op, "crop_size", crop_size)
+    checked_shape(op, "the result", [boxes.shape[0], *size, x.shape[3]])
+    x = x if x.dtype is torch.uint8 else x.float()
+    return _sample_boxes(x, boxes, owners, *size, method == "nearest", float(extrapolation_value))
 
 
 @export("compat.v1.image.crop_and_resize")
@@ -137,11 +158,11 @@ def _patches(
     if sizes is None:
         raise TypeError(f"{op}: sizes must be given")
     size, stride = per_axis(op, "sizes", sizes, 2, False), per_axis(op, "strides", strides, 2, False)
-    require_rank(op, "images", x, 4)
+    require_rank(op, "images", x.shape, 4)
     windows = place_windows(op, x.shape, size, stride, per_axis(op, "rates", rates, 2, False), padding, False)
     shape = checked_shape(op, "the result", [x.shape[0], *windows.count, size[0] * size[1] * x.shape[3]])
     if is_empty(shape[1:]):
-        return x.new_zeros(shape)
+        return zeros_from(shape, x)
     patches = unfold_planes(to_planes(as_signed(x), False), windows).permute(0, 2, 3, 4, 5, 1)
     return as_dtype_of(patches.clone(memory_format=torch.contiguous_format).view(shape), x)
 

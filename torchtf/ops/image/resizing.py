@@ -8,10 +8,12 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import as_dtype_of, as_signed, require_dtype
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, checked_shape
-from torchtf._core.tracing import known
-from torchtf.ops.image.blending import blend_axis, is_large
+from torchtf._core.tracing import known, readable
+from torchtf._native import accelerate
+from torchtf.ops.image.blending import blend_axis, lerp_axis
 from torchtf.ops.image.inputs import RESIZABLE, to_image, to_size
 from torchtf.ops.image.taps import CORNER, HALF_PIXEL, taps
+from torchtf.ops.math.operands import differentiated
 from torchtf.ops.nn.activations import round_to_float32
 from torchtf.ops.nn.windows import fixed
 
@@ -39,6 +41,24 @@ def _nearest(x: Tensor, size: list[int], grid: str) -> Tensor:
     return as_dtype_of(as_signed(x).index_select(1, rows).index_select(2, columns), x)
 
 
+def _blended(
+    x: Tensor, rows: Tensor, row_weights: Tensor, columns: Tensor, column_weights: Tensor, linear: bool
+) -> Tensor:
+    down, across = (1, rows, row_weights), (2, columns, column_weights)
+    if linear and not differentiated(x):
+        return lerp_axis(lerp_axis(x.float(), *across), *down)
+    # Columns cost more than rows, so they go where the image has the fewest rows.
+    first, second = (across, down) if known(rows.shape[0] > x.shape[1]) else (down, across)
+    return blend_axis(blend_axis(x.float(), *first), *second)
+
+
+_resample = accelerate(
+    "resample(Tensor x, Tensor rows, Tensor row_weights, Tensor columns, Tensor column_weights, bool linear)"
+    " -> Tensor",
+    _blended,
+)
+
+
 def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antialias: bool = False) -> Tensor:
     """Resize an image or a batch. The result is float32, but for the method "nearest"."""
     if x.dim() == 3:
@@ -49,16 +69,12 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
         return _nearest(x, size, grid)
     if method == "bilinear" and known(x.shape[1] == size[0]) and known(x.shape[2] == size[1]):
         return x.to(torch.float32, copy=True)
-    x = x.float()
-    # On the CPU, torch's kernel is slow on a few channels, but has the faster backward pass.
-    photo = is_large(x) and x.is_cpu and x.shape[3] <= 4 and not x.requires_grad
-    if method == "bilinear" and grid != CORNER and not photo:
-        planes = F.interpolate(x.permute(0, 3, 1, 2), size, mode="bilinear", align_corners=grid != HALF_PIXEL)
-        return planes.permute(0, 2, 3, 1)
-    # Columns cost more than rows, so they go where the image has the fewest rows.
-    for axis in (2, 1) if known(size[0] > x.shape[1]) else (1, 2):
-        x = blend_axis(x, axis, *taps(x, axis, size[axis - 1], method, grid, antialias))
-    return x
+    linear = method == "bilinear"
+    if linear and grid != CORNER and x.is_floating_point() and (differentiated(x) or not readable(x)):
+        planes = x.float().permute(0, 3, 1, 2)
+        return F.interpolate(planes, size, mode=method, align_corners=grid != HALF_PIXEL).permute(0, 2, 3, 1)
+    rows, columns = taps(x, 1, size[0], method, grid, antialias), taps(x, 2, size[1], method, grid, antialias)
+    return _resample(x if x.dtype is torch.uint8 else x.float(), *rows, *columns, linear)
 
 
 def target_size(op: str, x: Tensor, size: IntsLike, preserve_aspect_ratio: bool) -> list[int]:

@@ -4,10 +4,10 @@ import operator
 
 from torch import Tensor
 
-from torchtf._core.convert import TensorLike, snapshot
+from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike
+from torchtf._core.shapes import IntsLike, to_ints
 from torchtf._core.tracing import known
 from torchtf.ops.image.inputs import to_image, to_size
 from torchtf.ops.image.resizing import resized, target_size
@@ -27,6 +27,10 @@ class ResizeMethodV1:
 _METHODS = ("bilinear", "nearest", "bicubic", "area")
 
 
+def _has_size(x: Tensor, size: list[int]) -> bool:
+    return len(size) == 2 and known(x.shape[-3] == size[0]) and known(x.shape[-2] == size[1])
+
+
 @export("compat.v1.image.resize")
 def resize_v1(
     images: TensorLike,
@@ -44,13 +48,16 @@ def resize_v1(
     tensor([0., 2., 4., 4.])
     """
     op = "resize"
-    x = to_image(op, "images", images)
+    x = to_tensor(op, "images", images)
+    if x.dim() in (3, 4) and not preserve_aspect_ratio and _has_size(x, to_ints(op, "size", size)):
+        return snapshot(x, x)
+    x = to_image(op, "images", x)
     if not isinstance(method, str) and 0 <= method < len(_METHODS):
         method = _METHODS[operator.index(method)]
     if not isinstance(method, str) or method not in _METHODS:
         raise ValueError(f"{op}: method must be 0 to 3 or one of {', '.join(_METHODS)}, not {method!r}")
     target = target_size(op, x, size, preserve_aspect_ratio)
-    if all([known(old == new) for old, new in zip(x.shape[-3:-1], target, strict=True)]):  # noqa: C419
+    if _has_size(x, target):
         return snapshot(x, x)
     return resized(op, x, target, method, ALIGNED if align_corners else CORNER)
 

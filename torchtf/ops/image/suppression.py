@@ -93,6 +93,7 @@ _suppress = define(
     "suppress_boxes(Tensor boxes, Tensor scores, SymInt limit, float iou_threshold, float score_threshold, "
     "float sigma) -> (Tensor, Tensor)",
     _select,
+    accepts=lambda boxes, *_: boxes.dtype is torch.float32,
     fake=_unknown_count,
 )
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from torchtf._core.tracing import readable
+from torchtf.ops.math.operands import suits_numpy
 
 # Where the centre of pixel 0 lies, and whether the last centres of the two images meet as well.
 HALF_PIXEL, CORNER, ALIGNED = "half_pixel", "corner", "aligned"
@@ -123,6 +123,6 @@ def taps(x: Tensor, axis: int, new: int, method: str, grid: str, antialias: bool
     A tap without weight repeats a pixel that has some, so that a NaN spreads no further than it must.
     """
     old = x.shape[axis]
-    if readable(x) and old + new <= 2**14:
+    if suits_numpy(x) and old + new <= 2**14:
         return _remembered(method, grid, antialias, old, new)
     return _build(method, grid, antialias, old, new, x.device)

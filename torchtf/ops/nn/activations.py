@@ -12,9 +12,10 @@ from torchtf._core.dtypes import FLOATING, INEXACT, INTEGER, REAL, SIGNED_TWIN, 
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
+from torchtf._native import define
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.extrema import minimum
-from torchtf.ops.math.operands import apply, differentiated, operand
+from torchtf.ops.math.operands import apply, differentiated, narrowed, operand, widened
 
 _SELU_SCALE = 1.0507009873554805
 
@@ -23,6 +24,10 @@ def round_to_float32(value: float) -> float:
     """Return the nearest float32, in calls that torch can trace."""
     fraction, exponent = math.frexp(value)
     return math.ldexp(round(fraction * 2**24), exponent - 24)
+
+
+# TensorFlow keeps these in float32, also for float64 inputs.
+_ROOT_OF_HALF, _CUBIC = round_to_float32(math.sqrt(0.5)), round_to_float32(0.044715)
 
 
 @export("nn.relu")
@@ -97,6 +102,22 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     return x / x.abs().add_(1)
 
 
+def _gelu_formula(x: Tensor) -> Tensor:
+    wide = widened(x)
+    return narrowed(0.5 * wide * torch.erfc(wide * -_ROOT_OF_HALF), x)
+
+
+# On the CPU, torch's own gives NaN for infinity, and 0 in the negative tail.
+_gelu = define(
+    "gelu(Tensor x) -> Tensor",
+    _gelu_formula,
+    fallback=lambda x: _gelu_formula(x) if x.is_cpu else F.gelu(x),
+    setup=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+    backward=lambda ctx, grad: torch.ops.aten.gelu_backward.default(grad, *ctx.saved_tensors),
+    inline=True,
+)
+
+
 @export("nn.gelu")
 def gelu(features: TensorLike, approximate: bool = False, name: str | None = None) -> Tensor:
     """Return `features` times its normal distribution function, or the tanh form if `approximate`.
@@ -105,7 +126,11 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     tensor([-0.1587,  0.8413])
     """
     x = operand("gelu", features, FLOATING, "features")
-    return F.gelu(x, approximate="tanh") if approximate else F.gelu(x)
+    if x.dtype is not torch.float64:
+        return F.gelu(x, approximate="tanh") if approximate else _gelu(x)
+    if not approximate:
+        return _gelu_formula(x)
+    return 0.5 * x * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + _CUBIC * x**3)))
 
 
 @export("nn.silu")

@@ -6,14 +6,11 @@ from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, to_tensors
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
-from torchtf.ops.nn.convolving import STEP_ERRORS, convolve
+from torchtf.ops.nn.convolving import convolve
 from torchtf.ops.nn.windows import (
     Padding,
-    channels_first,
-    per_axis,
     require_named_padding,
     require_rank,
-    require_unstrided,
     spatial_rank,
 )
 
@@ -29,12 +26,9 @@ def _convolution(
     dilations: IntsLike | None,
 ) -> Tensor:
     x, w = to_tensors(op, input=input, filters=filters)
-    first = channels_first(op, data_format, n)
     if n != 2:
         require_named_padding(op, padding)
-    error = STEP_ERRORS[n]
-    stride = per_axis(op, "strides", strides, n, first, error)
-    return convolve(op, x, w, stride, padding, first, per_axis(op, "dilations", dilations, n, first, error))
+    return convolve(op, n, x, w, strides, padding, data_format, dilations)
 
 
 @export("nn.conv1d")
@@ -113,11 +107,7 @@ def convolution(
     op = "convolution"
     x, w = to_tensors(op, input=input, filters=filters)
     n = spatial_rank(op, "filters", w.dim())
-    first = channels_first(op, data_format, n)
-    stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
-    gap = per_axis(op, "dilations", dilations, n, first)
-    require_unstrided(op, stride, gap)
-    return convolve(op, x, w, stride, padding, first, gap)
+    return convolve(op, n, x, w, strides, padding, data_format, dilations, exclusive=True)
 
 
 @export("compat.v1.nn.conv1d")
@@ -179,7 +169,7 @@ def conv3d_v1(
     tensor([[[[[8.]]]]])
     """
     x, w = to_tensors("conv3d", input=input, filters=either("conv3d", filters=filters, filter=filter))
-    require_rank("conv3d", "input", x, 5)
+    require_rank("conv3d", "input", x.shape, 5)
     return _convolution("conv3d", 3, x, w, strides, padding, data_format, dilations)
 
 

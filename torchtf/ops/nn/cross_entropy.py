@@ -12,10 +12,10 @@ from torchtf._core.devices import same_device
 from torchtf._core.dtypes import FLOATING, INDEX, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, same_shape, to_axis
+from torchtf._core.shapes import IntLike, broadcast_shape, same_shape, to_axis
 from torchtf._core.tracing import known
+from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
-from torchtf.ops.math.arithmetic import multiply
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
 from torchtf.ops.math.statistics import reduce_logsumexp
@@ -34,6 +34,25 @@ def _binary(op: str, labels: TensorLike | None, logits: TensorLike | None) -> tu
     return x, y
 
 
+def _binary_formula(x: Tensor, y: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is not None:
+        negative = 1 - y
+        return torch.addcmul(negative * x, torch.addcmul(negative, y, weight), F.logsigmoid(x), value=-1)
+    positive = torch.relu(x)
+    # This is -abs(x), in a form whose slope at 0 agrees with that of `positive`.
+    tail = torch.sub(x, positive, alpha=2)
+    if differentiated(x, y):
+        return torch.addcmul(positive, x, y, value=-1) + F.softplus(tail)
+    return positive.addcmul_(x, y, value=-1).add_(tail.exp_().log1p_())
+
+
+_binary_loss = accelerate(
+    "binary_loss(Tensor logits, Tensor labels, Tensor? weights) -> Tensor",
+    _binary_formula,
+    lambda x, y, weight: x.dtype is y.dtype is torch.float32,
+)
+
+
 @export("nn.sigmoid_cross_entropy_with_logits", "compat.v1.nn.sigmoid_cross_entropy_with_logits")
 def sigmoid_cross_entropy_with_logits(
     labels: TensorLike | None = None, logits: TensorLike | None = None, name: str | None = None
@@ -45,13 +64,7 @@ def sigmoid_cross_entropy_with_logits(
     >>> tf.nn.sigmoid_cross_entropy_with_logits([1.0, 0.0], [0.0, -20.0])
     tensor([6.9315e-01, 2.0612e-09])
     """
-    x, y = _binary("sigmoid_cross_entropy_with_logits", labels, logits)
-    positive = torch.relu(x)
-    # This is -abs(x), in a form whose slope at 0 agrees with that of `positive`.
-    tail = torch.sub(x, positive, alpha=2)
-    if differentiated(x, y):
-        return torch.addcmul(positive, x, y, value=-1) + F.softplus(tail)
-    return positive.addcmul_(x, y, value=-1).add_(tail.exp_().log1p_())
+    return _binary_loss(*_binary("sigmoid_cross_entropy_with_logits", labels, logits), None)
 
 
 @export("nn.weighted_cross_entropy_with_logits")
@@ -63,10 +76,11 @@ def weighted_cross_entropy_with_logits(
     >>> tf.nn.weighted_cross_entropy_with_logits([1.0, 0.0], [0.0, 0.0], 2.0)
     tensor([1.3863, 0.6931])
     """
-    x, y = _binary("weighted_cross_entropy_with_logits", labels, logits)
-    negative = 1 - y
-    weight = multiply(y, pos_weight).add_(negative)
-    return torch.addcmul(negative * x, weight, F.logsigmoid(x), value=-1)
+    op = "weighted_cross_entropy_with_logits"
+    x, y = _binary(op, labels, logits)
+    y, weight = pair(op, y, pos_weight, FLOATING, ("labels", "pos_weight"))
+    broadcast_shape(op, labels=y.shape, pos_weight=weight.shape)
+    return _binary_loss(*torch.broadcast_tensors(x, y, weight))
 
 
 @export("compat.v1.nn.weighted_cross_entropy_with_logits")

@@ -9,7 +9,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
 from torchtf.ops.nn.convolving import convolve
-from torchtf.ops.nn.windows import Padding, channels_first, per_axis, require_rank, require_unstrided
+from torchtf.ops.nn.windows import Padding, channels_first, require_rank
 
 
 def _depthwise(
@@ -18,21 +18,19 @@ def _depthwise(
     w: Tensor,
     strides: IntsLike,
     padding: Padding,
-    first: bool,
+    data_format: str | None,
     dilations: IntsLike | None,
 ) -> Tensor:
-    require_rank(op, "input", x, 4)
-    require_rank(op, "the depthwise filter", w, 4)
+    require_rank(op, "input", x.shape, 4)
+    require_rank(op, "the depthwise filter", w.shape, 4)
     require_dtype(op, "input", x.dtype, FLOATING)
-    if w.shape[2] != x.shape[1 if first else 3]:
+    if w.shape[2] != x.shape[1 if channels_first(op, data_format, 2) else 3]:
         raise InvalidArgumentError(
             f"{op}: the depthwise filter must be [height, width, channels, multiplier] for input of shape "
             f"{tuple(x.shape)}, not {tuple(w.shape)}"
         )
-    stride = per_axis(op, "strides", strides, 2, first, InvalidArgumentError)
-    gap = per_axis(op, "dilations", dilations, 2, first, InvalidArgumentError)
-    require_unstrided(op, stride, gap)
-    return convolve(op, x, w.flatten(2).unsqueeze(2), stride, padding, first, gap)
+    grouped = w.flatten(2).unsqueeze(2)
+    return convolve(op, 2, x, grouped, strides, padding, data_format, dilations, True, InvalidArgumentError)
 
 
 @export("nn.depthwise_conv2d")
@@ -54,7 +52,7 @@ def depthwise_conv2d(
     """
     op = "depthwise_conv2d"
     x, w = to_tensors(op, input=input, filter=filter)
-    return _depthwise(op, x, w, strides, padding, channels_first(op, data_format, 2), dilations)
+    return _depthwise(op, x, w, strides, padding, data_format, dilations)
 
 
 @export("nn.separable_conv2d")
@@ -80,9 +78,8 @@ def separable_conv2d(
     )
     if mix.dim() != 4 or mix.shape[:2] != (1, 1):
         raise ValueError(f"{op}: pointwise_filter must be [1, 1, in, out], not of shape {tuple(mix.shape)}")
-    first = channels_first(op, data_format, 2)
-    y = _depthwise(op, x, w, strides, padding, first, dilations)
-    return convolve(op, y, mix, [1, 1], "VALID", first, [1, 1])
+    y = _depthwise(op, x, w, strides, padding, data_format, dilations)
+    return convolve(op, 2, y, mix, None, "VALID", data_format, None)
 
 
 @export("compat.v1.nn.depthwise_conv2d")

@@ -12,7 +12,7 @@ from torchtf._core.dtypes import FLOATING
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, broadcast_shape, to_shape
-from torchtf.ops.math.operands import operand, pair, require
+from torchtf.ops.math.operands import operand, pair
 from torchtf.ops.random.seeding import draw, op_key
 
 _BAD_RATE = "dropout: rate must be a scalar in [0, 1)"
@@ -49,16 +49,18 @@ def dropout(
         x, rate = pair("dropout", x, rate, FLOATING, ("x", "rate"))
         if rate.dim():
             raise InvalidArgumentError(f"{_BAD_RATE}, not of shape {tuple(rate.shape)}")
-        require((rate >= 0) & (rate < 1), _BAD_RATE)
     elif not isinstance(rate, (float, Real)) or not 0 <= rate < 1:
         raise ValueError(f"{_BAD_RATE}, not {rate!r}")
     key = op_key("nn.dropout", seed)
     if not isinstance(rate, Tensor) and rate == 0:
         return snapshot(x, x)
     noise = draw(key, "uniform", _noise_shape(x, noise_shape), torch.float32, x.device)
-    margin = noise - rate.detach() if isinstance(rate, Tensor) else noise.sub_(rate)
-    # The derivative of relu zeroes where `margin` is not positive, and is vectorized, as `where` is not.
-    return torch.ops.aten.threshold_backward.default(x, margin.to(x.dtype), 0).div_(1 - rate)
+    # The derivative of relu zeroes where its second operand is not positive, and is faster than `where`.
+    keep = torch.ops.aten.threshold_backward.default
+    if isinstance(rate, Tensor):
+        # As in TensorFlow, its value is not checked: 1 drops everything, and 0 nothing.
+        return keep(x / (1 - rate), (1 - rate.detach().float() - noise).to(x.dtype), 0)
+    return keep(x, noise.sub_(rate).to(x.dtype), 0).div_(1 - rate)
 
 
 @export("compat.v1.nn.dropout")

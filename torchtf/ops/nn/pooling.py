@@ -1,19 +1,24 @@
 """Pooling over one to three spatial axes."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import FLOATING, REAL, require_dtype
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError, UnimplementedError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_ints
+from torchtf._native import accelerate
+from torchtf.ops.nn.plans import remembered
 from torchtf.ops.nn.window_reductions import window_maxima, window_means
 from torchtf.ops.nn.windows import (
     Padding,
+    Windows,
     channels_first,
     from_planes,
     is_empty,
@@ -22,48 +27,88 @@ from torchtf.ops.nn.windows import (
     require_named_padding,
     require_rank,
     require_unstrided,
+    result_shape,
     spatial_rank,
     to_planes,
+    unflattened,
+    zeros_from,
 )
 
 _ORDERED = REAL - {torch.uint32, torch.uint64}
+
+
+class _Plan(NamedTuple):
+    first: bool
+    windows: Windows
+    #: The shape of the result, if the input or the result has no pixel or no channel.
+    empty: list[int] | None
+    #: The windows for the kernel, if it suits.
+    geometry: list[int] | None
+
+
+@remembered
+def _plan(operands: tuple[Any, ...], options: tuple[Any, ...]) -> _Plan | None:
+    """Check the arguments and place the windows, unless they lie across the channels."""
+    dtype, shape = operands
+    op, maximum, n, ksize, strides, padding, data_format, dilation = options
+    n = n or spatial_rank(op, "input", len(shape))
+    require_rank(op, "input", shape, n + 2)
+    first = channels_first(op, data_format, n)
+    general = maximum and n < 3
+    require_dtype(op, "input", dtype, _ORDERED if general else FLOATING, ArgumentTypeError)
+    sizes = to_ints(op, "ksize", ksize)
+    if not general:
+        require_named_padding(op, padding)
+    elif len(sizes) == n + 2 and not first and sizes[-1] > 1:
+        return None
+    size, stride = per_axis(op, "ksize", sizes, n, first), per_axis(op, "strides", strides, n, first)
+    windows = place_windows(op, shape, size, stride, dilation or [1] * n, padding, first)
+    explicit = not isinstance(padding, str)
+    if explicit and any(max(pads) >= k for k, *pads in zip(windows.size, *windows[3:5], strict=True)):
+        raise InvalidArgumentError(f"{op}: padding {padding} must be smaller than the window, {size}")
+    if is_empty([*shape[1:], *windows.count]):
+        return _Plan(
+            first, windows, result_shape(shape[0], shape[1 if first else -1], windows, n, first), None
+        )
+    suits = dtype is torch.float32 and not (first or explicit or is_compiling())
+    return _Plan(first, windows, None, windows.flat() if suits else None)
+
+
+def _through_torch(x: Tensor, windows: Windows, maximum: bool, first: bool, explicit: bool) -> Tensor:
+    planes = to_planes(x, first)
+    y = window_maxima(planes, windows, explicit) if maximum else window_means(planes, windows)
+    return from_planes(y, x.dim() - 2, first)
+
+
+_direct = accelerate(
+    "pool_windows(Tensor x, int[] geometry, bool maximum) -> Tensor",
+    lambda x, geometry, maximum: _through_torch(x, unflattened(geometry), maximum, False, False),
+)
 
 
 def _pool(
     op: str,
     maximum: bool,
     n: int | None,
-    input: TensorLike,
+    x: Any,
     ksize: IntsLike,
     strides: IntsLike | None,
     padding: Padding,
     data_format: str | None,
     dilation: list[int] | None = None,
 ) -> Tensor:
-    # TensorFlow's 2-d max pooling reads a numpy array of any dtype as float32.
-    as_float = maximum and dilation is None and isinstance(input, np.ndarray) and input.ndim == 4
-    x = to_tensor(op, "input", input, torch.float32 if as_float else None)
-    n = n or spatial_rank(op, "input", x.dim())
-    require_rank(op, "input", x, n + 2)
-    first = channels_first(op, data_format, n)
-    general = maximum and n < 3
-    require_dtype(op, "input", x.dtype, _ORDERED if general else FLOATING, ArgumentTypeError)
-    sizes = to_ints(op, "ksize", ksize)
-    if not general:
-        require_named_padding(op, padding)
-    elif len(sizes) == n + 2 and not first and sizes[-1] > 1:
-        return _channel_maxima(op, x, sizes, strides, padding)
-    size, stride = per_axis(op, "ksize", sizes, n, first), per_axis(op, "strides", strides, n, first)
-    windows = place_windows(op, x.shape, size, stride, dilation or [1] * n, padding, first)
-    explicit = not isinstance(padding, str)
-    if explicit and any(max(pads) >= k for k, *pads in zip(windows.size, *windows[3:5], strict=True)):
-        raise InvalidArgumentError(f"{op}: padding {padding} must be smaller than the window, {size}")
-    planes = to_planes(x, first)
-    if is_empty([*planes.shape[1:], *windows.count]):
-        y = x.new_zeros([*planes.shape[:2], *windows.count])
-    else:
-        y = window_maxima(planes, windows, explicit) if maximum else window_means(planes, windows)
-    return from_planes(y, n, first)
+    if not isinstance(x, Tensor):
+        # TensorFlow's 2-d max pooling reads a numpy array of any dtype as float32.
+        as_float = maximum and dilation is None and isinstance(x, np.ndarray) and x.ndim == 4
+        x = to_tensor(op, "input", x, torch.float32 if as_float else None)
+    plan = _plan((x.dtype, x.shape), (op, maximum, n, ksize, strides, padding, data_format, dilation))
+    if plan is None:
+        return _channel_maxima(op, x, to_ints(op, "ksize", ksize), strides, padding)
+    if plan.geometry:
+        return _direct(x, plan.geometry, maximum)
+    if plan.empty:
+        return zeros_from(plan.empty, x)
+    return _through_torch(x, plan.windows, maximum, plan.first, not isinstance(padding, str))
 
 
 def _channel_maxima(

@@ -1,5 +1,7 @@
 """Transposed convolutions: the gradient of a convolution with respect to its input."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
@@ -9,16 +11,21 @@ from torchtf._core.convert import TensorLike, to_tensors
 from torchtf._core.dtypes import require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, to_shape
+from torchtf._core.shapes import IntsLike, same_shape, to_shape
 from torchtf._core.tracing import known
+from torchtf._native import accelerate
 from torchtf.ops.nn.convolving import (
     DTYPES,
     STEP_ERRORS,
+    Plan,
     count_groups,
+    direct_geometry,
     is_cramped,
+    outside_autocast,
     torch_convolution,
     without_idle_strides,
 )
+from torchtf.ops.nn.plans import remembered
 from torchtf.ops.nn.windows import (
     Padding,
     Windows,
@@ -32,13 +39,17 @@ from torchtf.ops.nn.windows import (
     place_windows,
     require_named_padding,
     require_rank,
+    result_shape,
     spatial_rank,
     to_planes,
+    unflattened,
+    zeros_from,
 )
 
 
 def _spread(x: Tensor, w: Tensor, first: bool, windows: Windows, groups: int, lengths: list[int]) -> Tensor:
     """Add each window's share to planes of the sizes `lengths`."""
+    n, x = x.dim() - 2, to_planes(x, first)
     axes = list(zip(lengths, windows.before, windows.after, windows.covered(), strict=True))
     unreached = [length + before + after - covered for length, before, after, covered in axes]
     # Lengths that come from a tensor have no value under `torch.compile`.
@@ -51,7 +62,54 @@ def _spread(x: Tensor, w: Tensor, first: bool, windows: Windows, groups: int, le
         pad = [0] * len(axes)
         y = torch_convolution(x, w, first, without_idle_strides(windows), pad, groups, pad)
         y = pad_planes(y, pad, unreached if decided else windows.stride)
-    return crop_planes(y, [before - done for before, done in zip(windows.before, pad, strict=True)], lengths)
+    start = [before - done for before, done in zip(windows.before, pad, strict=True)]
+    return from_planes(crop_planes(y, start, lengths), n, first)
+
+
+_direct = accelerate(
+    "spread_windows(Tensor x, Tensor filters, int[] geometry, int[] lengths) -> Tensor",
+    lambda x, w, geometry, lengths: _spread(x, w, False, unflattened(geometry), 1, lengths),
+    outside_autocast,
+)
+
+
+def _plane_sizes(shape: list[int], first: bool) -> list[int]:
+    return ([1] if len(shape) == 3 else []) + (shape[2:] if first else shape[1:-1])
+
+
+@remembered
+def _plan(operands: tuple[Any, ...], options: tuple[Any, ...]) -> Plan:
+    dtype, given, filters = operands
+    op, n, output_shape, strides, padding, data_format, dilations = options
+    shape = to_shape(op, "output_shape", output_shape)
+    n = n or spatial_rank(op, "output_shape", len(shape))
+    if n != 2:
+        require_named_padding(op, padding)
+    if len(shape) != n + 2:
+        raise InvalidArgumentError(f"{op}: output_shape must have {n + 2} entries, not {shape}")
+    require_rank(op, "input", given, n + 2)
+    require_rank(op, "filters", filters, n + 2)
+    require_dtype(op, "input", dtype, DTYPES[n])
+    first = channels_first(op, data_format, n)
+    stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
+    gap = per_axis(op, "dilations", dilations, n, first, STEP_ERRORS[n])
+    channels = shape[1 if first else -1]
+    groups = count_groups(op, channels, filters)
+    windows = place_windows(op, shape, fixed(filters[:n]), stride, gap, padding, first)
+    expected = result_shape(shape[0], filters[-1], windows, n, first)
+    if not same_shape(tuple(given), tuple(expected)):
+        raise InvalidArgumentError(
+            f"{op}: input of shape {tuple(given)} is not what filters of shape {tuple(filters)} give "
+            f"on output_shape {shape}, with strides {stride} and padding {padding!r}"
+        )
+    empty = is_empty([*shape[1:], *expected[1:]])
+    if is_compiling() and not empty:
+        for size, wanted in zip([*given, filters[-2] * groups], [*expected, channels], strict=True):
+            torch._check(size == wanted)
+    windows = windows._replace(count=_plane_sizes(list(given), first))
+    # The kernel turns the filters over first, which is worth about one more image.
+    geometry = direct_geometry(dtype, first, windows, shape[0] + 1, filters[-1], channels)
+    return Plan(first, windows, groups, shape, empty, geometry if groups == 1 else None)
 
 
 def _transposed(
@@ -66,36 +124,15 @@ def _transposed(
     dilations: IntsLike | None,
 ) -> Tensor:
     x, w = to_tensors(op, input=input, filters=filters)
-    shape = to_shape(op, "output_shape", output_shape)
-    n = n or spatial_rank(op, "output_shape", len(shape))
-    if n != 2:
-        require_named_padding(op, padding)
-    if len(shape) != n + 2:
-        raise InvalidArgumentError(f"{op}: output_shape must have {n + 2} entries, not {shape}")
-    require_rank(op, "input", x, n + 2)
-    require_rank(op, "filters", w, n + 2)
-    require_dtype(op, "input", x.dtype, DTYPES[n])
-    first = channels_first(op, data_format, n)
-    stride = per_axis(op, "strides", strides, n, first, STEP_ERRORS[n])
-    gap = per_axis(op, "dilations", dilations, n, first, STEP_ERRORS[n])
-    channels = shape[1 if first else -1]
-    groups = count_groups(op, channels, w)
-    windows = place_windows(op, shape, fixed(w.shape[:n]), stride, gap, padding, first)
-    planes = to_planes(x, first)
-    expected = [shape[0], w.shape[-1], *windows.count]
-    if any([known(a != b) for a, b in zip(planes.shape, expected, strict=True)]):  # noqa: C419
-        raise InvalidArgumentError(
-            f"{op}: input of shape {tuple(x.shape)} is not what filters of shape {tuple(w.shape)} give "
-            f"on output_shape {shape}, with strides {stride} and padding {padding!r}"
-        )
-    if is_empty([*shape[1:], *expected[1:]]):
-        return x.new_zeros(shape)
-    if is_compiling():
-        for size, wanted in zip([*planes.shape, w.shape[-2] * groups], [*expected, channels], strict=True):
-            torch._check(size == wanted)
-    windows = windows._replace(count=list(planes.shape[2:]))
-    lengths = ([1] if n == 1 else []) + (shape[2:] if first else shape[1:-1])
-    return from_planes(_spread(planes, w, first, windows, groups, lengths), n, first)
+    if isinstance(output_shape, Tensor):
+        output_shape = to_shape(op, "output_shape", output_shape)
+    first, windows, groups, shape, empty, geometry = _plan(
+        (x.dtype, x.shape, w.shape), (op, n, output_shape, strides, padding, data_format, dilations)
+    )
+    if empty:
+        return zeros_from(shape, x, w)
+    lengths = _plane_sizes(shape, first)
+    return _direct(x, w, geometry, lengths) if geometry else _spread(x, w, first, windows, groups, lengths)
 
 
 @export("nn.conv1d_transpose")

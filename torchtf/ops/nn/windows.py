@@ -11,6 +11,7 @@ from torch.compiler import is_compiling
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError, UnimplementedError
 from torchtf._core.shapes import to_ints, to_pairs
 from torchtf._core.tracing import known
+from torchtf.ops.math.operands import differentiated
 
 Padding: TypeAlias = str | Sequence[Sequence[int]]
 
@@ -36,6 +37,16 @@ class Windows(NamedTuple):
         axes = zip(self.size, self.stride, self.dilation, self.count, strict=True)
         return [(count - 1) * step + (size - 1) * gap + 1 for size, step, gap, count in axes]
 
+    def flat(self) -> list[int]:
+        """Return the six lists as one, for a kernel."""
+        return [*self.size, *self.stride, *self.dilation, *self.before, *self.after, *self.count]
+
+
+def unflattened(geometry: list[int]) -> Windows:
+    """Undo `Windows.flat`."""
+    n = len(geometry) // 6
+    return Windows(*[geometry[start : start + n] for start in range(0, 6 * n, n)])
+
 
 def channels_first(op: str, data_format: str | None, n: int) -> bool:
     """Whether `data_format`, for `n` spatial axes, has the channels before them."""
@@ -46,10 +57,10 @@ def channels_first(op: str, data_format: str | None, n: int) -> bool:
     return formats[data_format]
 
 
-def require_rank(op: str, arg: str, x: Tensor, rank: int) -> None:
-    """Refuse a tensor of another rank."""
-    if x.dim() != rank:
-        raise InvalidArgumentError(f"{op}: {arg} must have rank {rank}, but has shape {tuple(x.shape)}")
+def require_rank(op: str, arg: str, shape: Sequence[int], rank: int) -> None:
+    """Refuse a shape of another rank."""
+    if len(shape) != rank:
+        raise InvalidArgumentError(f"{op}: {arg} must have rank {rank}, but has shape {tuple(shape)}")
 
 
 def spatial_rank(op: str, arg: str, rank: int) -> int:
@@ -142,6 +153,20 @@ def place_windows(
 def is_empty(sizes: Sequence[int]) -> bool:
     """Whether a size is known to be 0."""
     return any(known(size == 0) for size in sizes) if is_compiling() else 0 in sizes
+
+
+def result_shape(batch: int, channels: int, windows: Windows, n: int, first: bool) -> list[int]:
+    """Return the shape that has one pixel for each window over `n` spatial axes."""
+    return [batch, channels, *windows.count[-n:]] if first else [batch, *windows.count[-n:], channels]
+
+
+def zeros_from(shape: Sequence[int], *inputs: Tensor) -> Tensor:
+    """Return the zeros that an empty operand or result stands for, through which gradients still pass."""
+    zeros = inputs[0].new_zeros(shape)
+    for each in inputs:
+        if each.is_floating_point() and differentiated(each):
+            zeros = zeros + each[:0].sum(dtype=zeros.dtype)
+    return zeros
 
 
 def to_planes(x: Tensor, first: bool) -> Tensor:

@@ -1,0 +1,40 @@
+// gelu and the binary cross-entropies, each in one pass.
+#include "abi.h"
+#include "cpu/activations_loops.h"
+
+namespace torchtf::nn {
+namespace {
+
+Tensor gelu(const Tensor& x) {
+  check_readable("gelu", "x", x, x);
+  const ScalarType dtype = x.scalar_type();
+  const Floats type = dtype == ScalarType::Half ? Floats::float16 : dtype == ScalarType::BFloat16 ? Floats::bfloat16 : Floats::float32;
+  if (type == Floats::float32) check_dtype("gelu", "x", x, ScalarType::Float);
+  Tensor out = empty(x.sizes(), dtype);
+  const Tensor dense = as_contiguous(x);
+  TORCHTF_SIMD(gelu_elements(dense.const_data_ptr(), type, x.numel(), out.mutable_data_ptr()));
+  return out;
+}
+
+Tensor binary_loss(const Tensor& logits, const Tensor& labels, const std::optional<Tensor>& weights) {
+  const auto dense = [&](const Tensor& operand) {
+    check_readable("binary_loss", "each operand", operand, logits);
+    check_dtype("binary_loss", "each operand", operand, ScalarType::Float);
+    check_shape("binary_loss", "each operand", operand, logits.sizes());
+    return as_contiguous(operand);
+  };
+  const Tensor x = dense(logits), y = dense(labels), w = weights ? dense(*weights) : x;
+  Tensor out = empty(x.sizes(), ScalarType::Float);
+  TORCHTF_SIMD(binary_loss_elements(input_data<float>(x), input_data<float>(y), weights ? input_data<float>(w) : nullptr,
+                                    x.numel(), output_data<float>(out)));
+  return out;
+}
+
+}  // namespace
+
+TORCHTF_KERNELS(CPU, m) {
+  m.impl("gelu", TORCH_BOX(&gelu));
+  m.impl("binary_loss", TORCH_BOX(&binary_loss));
+}
+
+}  // namespace torchtf::nn
