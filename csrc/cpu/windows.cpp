@@ -16,7 +16,8 @@ struct Placement {
 Reach reach_forward(const Placement& p, int64_t length, int64_t result) {
   const int64_t start = result * p.stride - p.before;
   const int64_t first = start < 0 ? (p.dilation - 1 - start) / p.dilation : 0;
-  const int64_t last = std::min(p.size, (length - start + p.dilation - 1) / p.dilation);
+  const bool overhangs = start + (p.size - 1) * p.dilation >= length;
+  const int64_t last = overhangs ? (length - start + p.dilation - 1) / p.dilation : p.size;
   return {first, start + first * p.dilation, std::max<int64_t>(last - first, 0)};
 }
 

@@ -135,7 +135,7 @@ def resize_with_crop_or_pad(image: TensorLike, target_height: IntLike, target_wi
     size = to_size(op, "target_height, target_width", [target_height, target_width])
     height, width = size[0] - x.shape[-3], size[1] - x.shape[-2]
     # A negative margin crops. Either way, the half that goes first is rounded towards zero.
-    top, left = [torch.sym_max(more, 0) // 2 - torch.sym_max(-more, 0) // 2 for more in (height, width)]
+    top, left = [max(more, 0) // 2 - max(-more, 0) // 2 for more in (height, width)]
     return _padded(op, x, top, left, *size)
 
 

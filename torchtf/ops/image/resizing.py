@@ -7,7 +7,7 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import as_dtype_of, as_signed, require_dtype
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, checked_shape
+from torchtf._core.shapes import IntsLike, checked_shape, to_ints
 from torchtf._core.tracing import known, readable
 from torchtf._native import accelerate
 from torchtf.ops.image.blending import blend_axis, lerp_axis
@@ -64,7 +64,7 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
     if x.dim() == 3:
         return resized(op, x.unsqueeze(0), size, method, grid, antialias).squeeze(0)
     require_dtype(op, "images", x.dtype, RESIZABLE)
-    checked_shape(op, "the result", [x.shape[0], *size, x.shape[3]])
+    checked_shape(op, "the result", [x.shape[0], *to_size(op, "size", size), x.shape[3]])
     if method == "nearest":
         return _nearest(x, size, grid)
     if method == "bilinear" and known(x.shape[1] == size[0]) and known(x.shape[2] == size[1]):
@@ -79,12 +79,13 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
 
 def target_size(op: str, x: Tensor, size: IntsLike, preserve_aspect_ratio: bool) -> list[int]:
     """Return `size`, or the largest size within it that has the proportions of `x`."""
-    bounds = to_size(op, "size", size)
-    if not preserve_aspect_ratio:
+    bounds = to_ints(op, "size", size)
+    if not preserve_aspect_ratio or len(bounds) != 2:
         return bounds
     height, width, *bounds = fixed([*x.shape[-3:-1], *bounds])
-    scale = round_to_float32(min(bounds[0] / height, bounds[1] / width))
-    return to_size(op, "the scaled size", [round(round_to_float32(scale * each)) for each in (height, width)])
+    ratios = [bound / side for bound, side in zip(bounds, (height, width), strict=True) if side]
+    scale = round_to_float32(min(ratios or [1.0]))
+    return [round(round_to_float32(scale * side)) for side in (height, width)]
 
 
 @export("image.resize")

@@ -9,7 +9,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_ints
 from torchtf._core.tracing import known
-from torchtf.ops.image.inputs import to_image, to_size
+from torchtf.ops.image.inputs import to_image
 from torchtf.ops.image.resizing import resized, target_size
 from torchtf.ops.image.taps import ALIGNED, CORNER, HALF_PIXEL
 
@@ -25,10 +25,6 @@ class ResizeMethodV1:
 
 
 _METHODS = ("bilinear", "nearest", "bicubic", "area")
-
-
-def _has_size(x: Tensor, size: list[int]) -> bool:
-    return len(size) == 2 and known(x.shape[-3] == size[0]) and known(x.shape[-2] == size[1])
 
 
 @export("compat.v1.image.resize")
@@ -49,24 +45,23 @@ def resize_v1(
     """
     op = "resize"
     x = to_tensor(op, "images", images)
-    if x.dim() in (3, 4) and not preserve_aspect_ratio and _has_size(x, to_ints(op, "size", size)):
+    if x.dim() not in (3, 4):
+        raise InvalidArgumentError(f"{op}: images must have rank 3 or 4, but has shape {tuple(x.shape)}")
+    target = target_size(op, x, size, preserve_aspect_ratio)
+    if len(target) == 2 and known(x.shape[-3] == target[0]) and known(x.shape[-2] == target[1]):
         return snapshot(x, x)
-    x = to_image(op, "images", x)
     if not isinstance(method, str) and 0 <= method < len(_METHODS):
         method = _METHODS[operator.index(method)]
     if not isinstance(method, str) or method not in _METHODS:
         raise ValueError(f"{op}: method must be 0 to 3 or one of {', '.join(_METHODS)}, not {method!r}")
-    target = target_size(op, x, size, preserve_aspect_ratio)
-    if _has_size(x, target):
-        return snapshot(x, x)
-    return resized(op, x, target, method, ALIGNED if align_corners else CORNER)
+    return resized(op, to_image(op, "images", x), target, method, ALIGNED if align_corners else CORNER)
 
 
 def _resize(op: str, method: str, images: TensorLike, size: IntsLike, aligned: bool, centres: bool) -> Tensor:
     if aligned and centres:
         raise InvalidArgumentError(f"{op}: align_corners and half_pixel_centers cannot both be True")
     grid = ALIGNED if aligned else HALF_PIXEL if centres else CORNER
-    target = to_size(op, "size", size)
+    target = to_ints(op, "size", size)
     return resized(op, to_image(op, "images", images, (4,)), target, method, grid)
 
 
