@@ -5,13 +5,25 @@
 namespace torchtf::nn {
 namespace {
 
+// Whether the elements fill a block of memory in some order of the axes.
+bool is_permuted(const Tensor& x) {
+  const Sizes sizes = x.sizes(), strides = x.strides();
+  for (int64_t covered = 1, count = x.numel(); covered < count;) {
+    size_t axis = 0;
+    while (axis < sizes.size() && (sizes[axis] == 1 || strides[axis] != covered)) ++axis;
+    if (axis == sizes.size()) return false;
+    covered *= sizes[axis];
+  }
+  return true;
+}
+
 Tensor gelu(const Tensor& x) {
   check_readable("gelu", "x", x, x);
   const ScalarType dtype = x.scalar_type();
   const Floats type = dtype == ScalarType::Half ? Floats::float16 : dtype == ScalarType::BFloat16 ? Floats::bfloat16 : Floats::float32;
   if (type == Floats::float32) check_dtype("gelu", "x", x, ScalarType::Float);
-  Tensor out = empty(x.sizes(), dtype);
-  const Tensor dense = as_contiguous(x);
+  const Tensor dense = is_permuted(x) ? x : as_contiguous(x);
+  Tensor out = empty_strided(dense.sizes(), dense.strides(), dtype);
   TORCHTF_SIMD(gelu_elements(dense.const_data_ptr(), type, x.numel(), out.mutable_data_ptr()));
   return out;
 }

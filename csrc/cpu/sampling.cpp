@@ -1,8 +1,11 @@
 // Resizing and crop_and_resize, from float32 or uint8 [batch, height, width, channels] to float32.
 #include <algorithm>
 #include <cmath>
+#include <memory>
+#include <utility>
 
 #include "abi.h"
+#include "cpu/bytes.h"
 #include "cpu/parallel.h"
 #include "cpu/sampling_loops.h"
 #include "cpu/unfused.h"
@@ -25,6 +28,45 @@ struct Images {
   int64_t row_length() const { return width * channels; }
 };
 
+struct alignas(64) CacheLine {
+  float values[16];
+};
+
+std::unique_ptr<CacheLine[]> scratch_row(int64_t length) {
+  return std::unique_ptr<CacheLine[]>(new CacheLine[length / 16 + 1]);
+}
+
+// Interpolates along rows and then between them. It keeps the last two, which the next row often shares.
+class Bilinear {
+ public:
+  Bilinear(int64_t channels, int64_t width)
+      : channels_(channels), rows_{{nullptr, scratch_row(channels * width)}, {nullptr, scratch_row(channels * width)}} {}
+
+  // Call this when the columns change.
+  void forget() { rows_[0].source = rows_[1].source = nullptr; }
+
+  template <class S>
+  void write(const S* image, Between row, const std::vector<Between>& columns, float* out) {
+    const auto across = [&](Row& kept, const S* source) {
+      float* data = reinterpret_cast<float*>(kept.data.get());
+      if (kept.source != source) TORCHTF_SIMD(lerp_columns(source, channels_, columns.data(), columns.size(), data));
+      kept.source = source;
+      return data;
+    };
+    if (rows_[1].source == image + row.low) std::swap(rows_[0], rows_[1]);
+    const float* upper = across(rows_[0], image + row.low);
+    const float* lower = row.high == row.low ? upper : across(rows_[1], image + row.high);
+    TORCHTF_SIMD(lerp_rows(upper, lower, row.fraction, columns.size() * channels_, out));
+  }
+
+ private:
+  int64_t channels_;
+  struct Row {
+    const void* source;
+    std::unique_ptr<CacheLine[]> data;
+  } rows_[2];
+};
+
 // Returns [count, height, width, channels], filled by fill(the images' elements, first row, last row, the result's).
 template <class Fill>
 Tensor sampled(const Images& images, int64_t count, int64_t height, int64_t width, int64_t row_cost, const Fill& fill) {
@@ -42,18 +84,59 @@ Tensor sampled(const Images& images, int64_t count, int64_t height, int64_t widt
   return out;
 }
 
-Taps checked_taps(const char* op, const Tensor& pixels, const Tensor& weights, int64_t length, const Tensor& first) {
+const int64_t* checked_pixels(const char* op, const Tensor& pixels, int64_t length, const Tensor& first) {
   check_readable(op, "pixels", pixels, first);
-  check_readable(op, "weights", weights, first);
   check_dtype(op, "pixels", pixels, ScalarType::Long);
+  TORCHTF_CHECK(pixels.dim() == 2 && pixels.is_contiguous(), op, ": pixels must be a contiguous matrix");
+  const int64_t* data = input_data<int64_t>(pixels);
+  TORCHTF_CHECK(std::all_of(data, data + pixels.numel(), [=](int64_t i) { return i >= 0 && i < length; }), op,
+                ": a pixel is outside [0, ", length, ")");
+  return data;
+}
+
+// Nearest-neighbour resizing, for any dtype.
+Tensor pick_pixels(const Tensor& x, const Tensor& row_pixels, const Tensor& column_pixels) {
+  const char* op = "pick_pixels";
+  check_readable(op, "images", x, x);
+  const Sizes s = x.sizes();
+  TORCHTF_CHECK(s.size() == 4, op, ": images must have rank 4, not shape ", s);
+  const int64_t *rows = checked_pixels(op, row_pixels, s[1], x), *columns = checked_pixels(op, column_pixels, s[2], x);
+  const int64_t height = row_pixels.numel(), width = column_pixels.numel(), pixel_bytes = s[3] * x.element_size();
+  Tensor out = empty({s[0], height, width, s[3]}, x.scalar_type());
+  if (out.numel() == 0) return out;
+  const Tensor dense = as_contiguous(x);
+  const char* in = input_data<char>(dense);
+  char* data = output_data<char>(out);
+  const int64_t line = width * pixel_bytes;
+  const auto copy = [&](auto bytes) {
+    parallel_for(0, s[0] * height, 4096 / width + 1, [=](int64_t first, int64_t last) {
+      const char* previous = nullptr;
+      for (int64_t r = first; r < last; ++r) {
+        const char* from = in + (r / height * s[1] + rows[r % height]) * s[2] * bytes;
+        char* to = data + r * line;
+        if (from == std::exchange(previous, from)) {
+          std::memcpy(to, to - line, line);
+        } else {
+          for (int64_t i = 0, n = width; i < n; ++i) std::memcpy(to + i * bytes, from + columns[i] * bytes, bytes);
+        }
+      }
+    });
+  };
+  if (pixel_bytes == 3) {
+    copy(std::integral_constant<int64_t, 3>());
+  } else {
+    with_width(pixel_bytes, copy);
+  }
+  return out;
+}
+
+Taps checked_taps(const char* op, const Tensor& pixels, const Tensor& weights, int64_t length, const Tensor& first) {
+  const int64_t* data = checked_pixels(op, pixels, length, first);
+  check_readable(op, "weights", weights, first);
   check_dtype(op, "weights", weights, ScalarType::Float);
   check_shape(op, "weights", weights, pixels.sizes());
-  TORCHTF_CHECK(pixels.dim() == 2 && pixels.is_contiguous() && weights.is_contiguous(), op,
-                ": taps must be contiguous matrices");
-  const Taps taps{pixels.size(0), pixels.size(1), input_data<int64_t>(pixels), input_data<float>(weights)};
-  TORCHTF_CHECK(std::all_of(taps.pixels, taps.pixels + pixels.numel(), [=](int64_t i) { return i >= 0 && i < length; }),
-                op, ": a tap is outside [0, ", length, ")");
-  return taps;
+  TORCHTF_CHECK(weights.is_contiguous(), op, ": weights must be contiguous");
+  return {pixels.size(0), pixels.size(1), data, input_data<float>(weights)};
 }
 
 // With `linear`, there are two taps, whose weights sum to 1.
@@ -68,10 +151,10 @@ Tensor resample(const Tensor& x, const Tensor& row_pixels, const Tensor& row_wei
   if (!linear) {
     const int64_t cost = (length * rows.count + width * channels * columns.count) / 4;
     return sampled(images, images.batch, height, width, cost, [&](const auto* in, int64_t first, int64_t last, float* out) {
-      std::vector<float> scratch(length);
+      const auto scratch = scratch_row(length);
       for (int64_t r = first; r < last; ++r) {
-        TORCHTF_SIMD(filter_row(in + r / height * size, channels, length, rows, r % height, columns, scratch.data(),
-                                out + r * width * channels));
+        TORCHTF_SIMD(filter_row(in + r / height * size, channels, length, rows, r % height, columns,
+                                reinterpret_cast<float*>(scratch.get()), out + r * width * channels));
       }
     });
   }
@@ -81,13 +164,13 @@ Tensor resample(const Tensor& x, const Tensor& row_pixels, const Tensor& row_wei
   };
   std::vector<Between> across(width);
   for (int64_t i = 0; i < width; ++i) across[i] = between(columns, i, channels);
-  return sampled(images, images.batch, height, width, width * channels,
-                 [&](const auto* in, int64_t first, int64_t last, float* out) {
-                   for (int64_t r = first; r < last; ++r) {
-                     TORCHTF_SIMD(interpolate_row(in + r / height * size, channels, between(rows, r % height, length),
-                                                  across.data(), width, out + r * width * channels));
-                   }
-                 });
+  const int64_t line = width * channels;
+  return sampled(images, images.batch, height, width, line, [&](const auto* in, int64_t first, int64_t last, float* out) {
+    Bilinear bilinear(channels, width);
+    for (int64_t r = first; r < last; ++r) {
+      bilinear.write(in + r / height * size, between(rows, r % height, length), across, out + r * line);
+    }
+  });
 }
 
 // Sample `i` of `count` from `start` to `end`, along `length` pixels that are `step` apart, if it is in the image.
@@ -126,10 +209,12 @@ Tensor sample_boxes(const Tensor& x, const Tensor& boxes, const Tensor& owners, 
     // The samples move one way, so those within the image are neighbours.
     std::vector<Between> inside;
     int64_t start = 0;
+    Bilinear bilinear(channels, width);
     for (int64_t r = first; r < last; ++r) {
       const float* box = corners + r / height * 4;
       if (r == first || r % height == 0) {
         inside.clear();
+        bilinear.forget();
         for (int64_t i = 0; i < width; ++i) {
           if (const auto at = locate(box[1], box[3], i, width, images.width, channels, nearest)) {
             if (inside.empty()) start = i;
@@ -146,7 +231,7 @@ Tensor sample_boxes(const Tensor& x, const Tensor& boxes, const Tensor& owners, 
       if (nearest) {
         for (int64_t i = 0; i < found; ++i) std::copy_n(image + row->low + inside[i].low, channels, to + i * channels);
       } else if (found) {
-        TORCHTF_SIMD(interpolate_row(image, channels, *row, inside.data(), found, to));
+        bilinear.write(image, *row, inside, to);
       }
     }
   });
@@ -155,6 +240,7 @@ Tensor sample_boxes(const Tensor& x, const Tensor& boxes, const Tensor& owners, 
 }  // namespace
 
 TORCHTF_KERNELS(CPU, m) {
+  m.impl("pick_pixels", TORCH_BOX(&pick_pixels));
   m.impl("resample", TORCH_BOX(&resample));
   m.impl("sample_boxes", TORCH_BOX(&sample_boxes));
 }

@@ -3,17 +3,27 @@
 #include "cpu/unfused.h"
 
 namespace torchtf::TORCHTF_ISA {
+namespace {
+
+// Unlike a weighted sum, this leaves a flat area at exactly its level.
+template <class V>
+TORCHTF_INLINE V lerp(V from, V to, float fraction) {
+  return from + unfused((to - from) * fraction);
+}
+
+}  // namespace
 
 template <class S>
-void interpolate_row(const S* image, int64_t channels, Between row, const Between* columns, int64_t count, float* out) {
-  // Unlike a weighted sum, this leaves a flat area at exactly its level.
-  const auto lerp = [](auto from, auto to, float fraction) { return from + unfused((to - from) * fraction); };
-  const S *upper = image + row.low, *lower = image + row.high;
+void lerp_columns(const S* row, int64_t channels, const Between* columns, int64_t count, float* out) {
   vec::for_channels(0, count, channels, [=](auto some, int64_t x, int64_t c) __attribute__((always_inline)) {
     const Between at = columns[x];
-    const auto above = lerp(some.read(upper + at.low + c), some.read(upper + at.high + c), at.fraction);
-    const auto below = lerp(some.read(lower + at.low + c), some.read(lower + at.high + c), at.fraction);
-    some.write(out + x * channels + c, lerp(above, below, row.fraction));
+    some.write(out + x * channels + c, lerp(some.read(row + at.low + c), some.read(row + at.high + c), at.fraction));
+  });
+}
+
+void lerp_rows(const float* upper, const float* lower, float fraction, int64_t length, float* out) {
+  vec::for_channels(0, 1, length, [=](auto some, int64_t, int64_t c) __attribute__((always_inline)) {
+    some.write(out + c, lerp(some.read(upper + c), some.read(lower + c), fraction));
   });
 }
 
@@ -35,8 +45,8 @@ void filter_row(const S* image, int64_t channels, int64_t length, Taps rows, int
   });
 }
 
-template void interpolate_row(const float*, int64_t, Between, const Between*, int64_t, float*);
-template void interpolate_row(const uint8_t*, int64_t, Between, const Between*, int64_t, float*);
+template void lerp_columns(const float*, int64_t, const Between*, int64_t, float*);
+template void lerp_columns(const uint8_t*, int64_t, const Between*, int64_t, float*);
 template void filter_row(const float*, int64_t, int64_t, Taps, int64_t, Taps, float*, float*);
 template void filter_row(const uint8_t*, int64_t, int64_t, Taps, int64_t, Taps, float*, float*);
 

@@ -19,10 +19,10 @@ struct Taps {
   const float* weights;
 };
 
-// Each writes one row of the result from one image. S is float or uint8_t.
+// Each writes one row of the result. S is float or uint8_t.
 TORCHTF_SIMD_DECLARE(
-    template <class S> void interpolate_row(const S* image, int64_t channels, Between row, const Between* columns,
-                                            int64_t count, float* out);
+    template <class S> void lerp_columns(const S* row, int64_t channels, const Between* columns, int64_t count, float* out);
+    void lerp_rows(const float* upper, const float* lower, float fraction, int64_t length, float* out);
     // `scratch` has room for a row of the image, which is `length` elements long.
     template <class S> void filter_row(const S* image, int64_t channels, int64_t length, Taps rows, int64_t row,
                                        Taps columns, float* scratch, float* out);)

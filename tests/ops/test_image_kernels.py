@@ -61,7 +61,8 @@ def test_a_remembered_plan_is_not_taken_for_another():
 @pytest.mark.parametrize("channels", CHANNELS)
 def test_sampling(channels, dtype):
     x = floats(2, 9, 11, channels, low=0, high=3).array.astype(dtype)
-    agree(lambda tf: tf.image.resize(x, [13, 5]))
+    agree(lambda tf: tf.image.resize(x, [23, 5]))
+    agree(lambda tf: tf.image.resize(x, [23, 5], "nearest"))
     agree(lambda tf: tf.image.resize(x, [4, 17], "lanczos3"), 32)
     for method in ("bilinear", "nearest"):
         agree(lambda tf, m=method: tf.image.crop_and_resize(x, BOXES, [0, 1, 1] * 3, [4, 7], m, -1), 8)
@@ -85,6 +86,17 @@ def test_gelu_keeps_its_tail_and_infinity():
     x = np.float32([*np.linspace(-12, 12, 999), 1e30, -1e30, np.inf, -np.inf, np.nan])
     agree(lambda tf: tf.nn.gelu(x), 2)
     np.testing.assert_allclose(tf.nn.gelu(x), tensorflow.nn.gelu(x), rtol=3e-5)
+
+
+def test_gelu_reads_any_layout():
+    x = floats(4, 1, 5, 6).torch()
+    for view in (x.permute(2, 1, 3, 0), x[..., ::2], x[1:], x.expand(4, 3, 5, 6), x[:0]):
+        assert_same(tf.nn.gelu(view), tf.nn.gelu(view.contiguous()), 1)
+
+
+def test_a_dropout_rate_in_a_tensor_may_be_0_or_1():
+    for rate in (0.0, 1.0):
+        agree(lambda tf, rate=rate: tf.nn.dropout([1.0, 2.0], tf.constant(rate)))
 
 
 def test_binary_losses_keep_their_tails():
@@ -131,6 +143,7 @@ TAP = (torch.zeros(1, 1).long(), ONE)
         ("spread_windows", (X, torch.ones(1, 1, 3, 3), GEOMETRY, [2])),
         ("recolour", (X[..., :2], 0, 0.0)),
         ("recolour", (X, 4, 0.0)),
+        ("pick_pixels", (X, TAP[0], TAP[0] - 1)),
         ("resample", (X, TAP[0] + 2, ONE, *TAP, False)),
         ("resample", (X, *TAP, *TAP, True)),
         ("sample_boxes", (X, torch.ones(1, 4), torch.ones(1).int(), 1, 1, False, 0.0)),

@@ -36,9 +36,11 @@ _METHODS = tuple(value for key, value in vars(ResizeMethod).items() if key.isupp
 _ANTIALIASED = {"bilinear": "triangle", "bicubic": "keyscubic"}
 
 
-def _nearest(x: Tensor, size: list[int], grid: str) -> Tensor:
-    rows, columns = (taps(x, axis, size[axis - 1], "nearest", grid, False)[0][:, 0] for axis in (1, 2))
-    return as_dtype_of(as_signed(x).index_select(1, rows).index_select(2, columns), x)
+def _picked(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    return as_dtype_of(as_signed(x).index_select(1, rows[:, 0]).index_select(2, columns[:, 0]), x)
+
+
+_pick = accelerate("pick_pixels(Tensor x, Tensor rows, Tensor columns) -> Tensor", _picked)
 
 
 def _blended(
@@ -65,8 +67,6 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
         return resized(op, x.unsqueeze(0), size, method, grid, antialias).squeeze(0)
     require_dtype(op, "images", x.dtype, RESIZABLE)
     checked_shape(op, "the result", [x.shape[0], *to_size(op, "size", size), x.shape[3]])
-    if method == "nearest":
-        return _nearest(x, size, grid)
     if method == "bilinear" and known(x.shape[1] == size[0]) and known(x.shape[2] == size[1]):
         return x.to(torch.float32, copy=True)
     linear = method == "bilinear"
@@ -74,6 +74,8 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
         planes = x.float().permute(0, 3, 1, 2)
         return F.interpolate(planes, size, mode=method, align_corners=grid != HALF_PIXEL).permute(0, 2, 3, 1)
     rows, columns = taps(x, 1, size[0], method, grid, antialias), taps(x, 2, size[1], method, grid, antialias)
+    if method == "nearest":
+        return _pick(x, rows[0], columns[0])
     return _resample(x if x.dtype is torch.uint8 else x.float(), *rows, *columns, linear)
 
 

@@ -104,7 +104,8 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
 
 def _gelu_formula(x: Tensor) -> Tensor:
     wide = widened(x)
-    return narrowed(0.5 * wide * torch.erfc(wide * -_ROOT_OF_HALF), x)
+    twice = torch.erfc(wide * -_ROOT_OF_HALF)
+    return narrowed(0.5 * twice * wide if differentiated(x) else twice.mul_(0.5).mul_(wide), x)
 
 
 # On the CPU, torch's own gives NaN for infinity, and 0 in the negative tail.

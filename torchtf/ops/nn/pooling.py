@@ -1,5 +1,6 @@
 """Pooling over one to three spatial axes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -71,6 +72,9 @@ def _plan(operands: tuple[Any, ...], options: tuple[Any, ...]) -> _Plan | None:
             first, windows, result_shape(shape[0], shape[1 if first else -1], windows, n, first), None
         )
     suits = dtype is torch.float32 and not (first or explicit or is_compiling())
+    # torch's own loop is the faster for large windows over many channels.
+    if suits and shape[-1] >= 64 and math.prod(size) > 9 and math.prod(shape) > 2**15:
+        suits = False
     return _Plan(first, windows, None, windows.flat() if suits else None)
 
 
