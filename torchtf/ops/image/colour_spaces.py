@@ -7,10 +7,11 @@ from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import FLOATING, as_dtype_of, as_signed
 from torchtf._core.errors import FailedPreconditionError
 from torchtf._core.export import export
+from torchtf._core.tracing import readable
 from torchtf._native import accelerate
 from torchtf.ops.image.inputs import require_channels
 from torchtf.ops.image.pixel_types import converted, to_pixels
-from torchtf.ops.math.operands import differentiated, narrowed, operand, suits_numpy, widened
+from torchtf.ops.math.operands import differentiated, narrowed, operand, widened
 
 TO_HSV, TO_RGB, TURN_HUE, SCALE_SATURATION = range(4)
 
@@ -63,7 +64,7 @@ _recolour = accelerate(
 def recoloured(x: Tensor, kind: int, amount: float | Tensor = 0.0) -> Tensor:
     """Convert or adjust float pixels of three channels."""
     if isinstance(amount, Tensor):
-        if differentiated(amount) or not suits_numpy(amount):
+        if differentiated(amount) or not readable(amount):
             return _formula(x, kind, amount)
         amount = amount.item()
     return _recolour(x, kind, amount)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from torchtf.ops.math.operands import suits_numpy
+from torchtf._core.tracing import readable
 
 # Where the centre of pixel 0 lies, and whether the last centres of the two images meet as well.
 HALF_PIXEL, CORNER, ALIGNED = "half_pixel", "corner", "aligned"
@@ -123,6 +123,7 @@ def taps(x: Tensor, axis: int, new: int, method: str, grid: str, antialias: bool
     A tap without weight repeats a pixel that has some, so that a NaN spreads no further than it must.
     """
     old = x.shape[axis]
-    if suits_numpy(x) and old + new <= 2**14:
+    # A dispatch mode could make fake tensors, which must not be kept.
+    if readable(x) and not torch._C._len_torch_dispatch_stack() and old + new <= 2**14:
         return _remembered(method, grid, antialias, old, new)
     return _build(method, grid, antialias, old, new, x.device)
