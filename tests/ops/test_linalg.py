@@ -26,6 +26,7 @@ def rebuilt_from_svd(library, x):
     "function, x",
     [
         (rebuilt_from_svd, np.eye(3)),
+        (lambda lib, x: lib.linalg.logdet(x), np.array([[[1.0, 2.0], [3.0, 6.0]], [[2.0, 5.0], [1.0, 3.0]]])),
         (lambda lib, x: lib.reduce_sum(lib.linalg.eigh(x)[1] ** 2) + lib.linalg.eigh(x)[0], np.eye(3)),
         (lambda lib, x: lib.linalg.det(x), np.array([[1.0, 2.0], [2.0, 4.0]])),
         (lambda lib, x: lib.linalg.det(x), np.zeros((3, 3))),
@@ -86,3 +87,31 @@ def test_lstsq_keeps_its_precision_under_autocast():
 def test_svd_of_a_batch_confines_nan_to_its_matrix():
     s, u, v = tf.linalg.svd([[[np.nan]], [[2.0]]])
     assert [part.isnan().flatten().tolist() for part in (s, u, v)] == [[True, False]] * 3
+
+
+@pytest.mark.routes
+@pytest.mark.parametrize("size", [1, 7, 16, 17])
+def test_batches_of_small_matrices(size):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(600, size, size)).transpose(0, 2, 1), rng.normal(size=(600, size, 3))
+    x = torch.from_numpy(a)
+    np.testing.assert_allclose(tf.linalg.det(x), np.linalg.det(a), 1e-9)
+    np.testing.assert_allclose(tf.stack(tf.linalg.slogdet(x)), np.linalg.slogdet(a), atol=1e-9)
+    np.testing.assert_allclose(a @ tf.linalg.solve(x, b).numpy(), b, atol=1e-9)
+    np.testing.assert_allclose(a @ tf.linalg.inv(x).numpy() - np.eye(size), 0, atol=1e-9)
+    x[-1, 0] = 0
+    assert tf.linalg.det(x)[-1] == 0
+    with pytest.raises(tf.errors.InvalidArgumentError, match="singular"):
+        tf.linalg.inv(x)
+
+
+@pytest.mark.parametrize(
+    "equation", ["ij,jk->ik", "ji,kj->ki", "bhqd,bhkd->bhqk", "bqhd,bkhd->hbkq", "ibj,jkb->kib", "ij,jk->i"]
+)
+def test_einsum_of_two_matrices(equation):
+    sizes, rng = dict(zip("ijkbhqd", range(2, 9), strict=True)), np.random.default_rng(0)
+    a, b = (rng.normal(size=[sizes[label] for label in term]) for term in equation.split("->")[0].split(","))
+    np.testing.assert_allclose(tf.einsum(equation, a, b), np.einsum(equation, a, b), atol=1e-12)
+    for axis in [index for index, label in enumerate(equation.split(",")[0]) if label in "jbhd"]:
+        with pytest.raises(tf.errors.InvalidArgumentError, match="size"):
+            tf.einsum(equation, a.take([0], axis), b)

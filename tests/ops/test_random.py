@@ -130,3 +130,10 @@ def test_recomputation_draws_the_same_numbers(seed):
     y = tf.recompute_grad(lambda a: a * tf.random.uniform([2], seed=seed))(x)
     assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
     assert not torch.equal(tf.random.uniform([2], seed=seed), y)
+
+
+@pytest.mark.routes
+def test_a_few_categorical_samples_are_the_first_of_many():
+    logits = [[0.5, -np.inf, 2.0, np.nan, -1.0]]
+    few, many = (tf.random.stateless_categorical(logits, count, [1, 2], tf.int32) for count in (500, 5000))
+    assert few.dtype is tf.int32 and few.tolist() == many[:, :500].tolist()

@@ -70,13 +70,13 @@ def system_sample(kind="general"):
     return lambda n: call(conditioned([n, n], kind=kind), floats(n, n))
 
 
-@solver("linalg.inv", sample=square_sample(), torch=torch.linalg.inv)
+@solver("linalg.inv", routes=True, sample=square_sample(), torch=torch.linalg.inv)
 def inv(d):
     x = one_argument(d, dtypes=(*FACTORABLE, "float16"))
     return call(singular(d, x) if d.rarely() else x, d.bool())
 
 
-@solver("linalg.solve", sample=system_sample(), torch=torch.linalg.solve)
+@solver("linalg.solve", routes=True, sample=system_sample(), torch=torch.linalg.solve)
 def solve(d):
     a = matrices(d, square=not d.rarely())
     return call(singular(d, a) if d.rarely() else a, right_side(d, a, False), d.bool())
@@ -142,6 +142,7 @@ def pinv_of_low_rank(d):
 
 @solver(
     "linalg.det",
+    routes=True,
     sample=lambda n: call(floats(n, n, 3, 3)),
     torch=torch.linalg.det,
     large=64,
@@ -152,8 +153,8 @@ def det(d):
     return call(singular(d, x) if d.int(0, 3) == 1 else x)
 
 
-@solver("linalg.logdet", sample=square_sample("hermitian"), torch=torch.logdet)
-@solver("linalg.slogdet", sample=square_sample(), torch=torch.linalg.slogdet)
+@solver("linalg.logdet", routes=True, sample=square_sample("hermitian"), torch=torch.logdet)
+@solver("linalg.slogdet", routes=True, sample=square_sample(), torch=torch.linalg.slogdet)
 def slogdet(d):
     return call(one_argument(d, dtypes=FACTORABLE[:2]))
 
@@ -278,12 +279,6 @@ Difference(
     "InvalidArgumentError",
     "[nan, nan]",
     "NaN fills the result of `linalg.inv`, `solve` or `cholesky`. In TensorFlow that depends on its place.",
-)
-Difference(
-    "x = tf.Variable([[0.0]]); t = tf.GradientTape(); t.__enter__(); t.gradient(tf.linalg.logdet(x), x)",
-    "[[0.0]]",
-    "[[inf]]",
-    "At a singular matrix the log-determinant is -inf, and its gradient is not finite either.",
 )
 Difference(
     "tf.math.real(tf.linalg.lstsq(tf.ones([1, 1], tf.complex128), tf.ones([1, 1], tf.complex128), 3.0))",

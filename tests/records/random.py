@@ -83,6 +83,7 @@ def gamma(d):
 
 @stateful(
     "random.categorical",
+    routes=True,
     sample=lambda n: call(floats(n, n), 8),
     torch=lambda logits, count: torch.multinomial(logits.softmax(1), count, True),
 )
@@ -142,7 +143,7 @@ def stateless_normal(d):
     return stateless_call(d, normal_arguments)
 
 
-@stateful("random.stateless_categorical", sample=lambda n: call(floats(n, n), 8, [1, 2]))
+@stateful("random.stateless_categorical", routes=True, sample=lambda n: call(floats(n, n), 8, [1, 2]))
 def stateless_categorical(d):
     logits, count, dtype = categorical_arguments(d)
     return call(logits, count, seed_pair(d), dtype)

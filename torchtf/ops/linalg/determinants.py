@@ -1,5 +1,6 @@
 """Determinants and their logarithms."""
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -8,9 +9,10 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
-from torchtf._native import define
-from torchtf.ops.linalg.matrices import matrices
+from torchtf._native import accelerate, define
+from torchtf.ops.linalg.matrices import is_small, matrices
 from torchtf.ops.linalg.spectra import singular_decomposition
+from torchtf.ops.math.operands import differentiated
 
 
 class LogMatrixDeterminant(NamedTuple):
@@ -41,6 +43,22 @@ _determinant = define(
     setup=lambda ctx, inputs, output: ctx.save_for_backward(inputs[0], output),
     backward=_det_backward,
 )
+_det = accelerate("small_det(Tensor a) -> Tensor", _determinant, is_small)
+
+
+def _signed_logarithm(a: Tensor) -> tuple[Tensor, Tensor]:
+    sign, size = torch.linalg.slogdet(a)
+    if differentiated(a) and readable(a) and (singular := sign == 0).any():
+        # TensorFlow's gradient is the pseudo-inverse, where torch's is not finite.
+        chosen = singular[..., None, None]
+        flat = torch.where(chosen, a, 0)
+        slope = (torch.linalg.pinv(flat.detach()).mT * flat).sum((-2, -1)).real
+        regular = torch.where(chosen, torch.eye(a.shape[-1], dtype=a.dtype, device=a.device), a)
+        size = torch.where(singular, slope - math.inf, torch.linalg.slogdet(regular).logabsdet)
+    return torch.where(size.isnan(), size, sign).detach(), size.to(sign.dtype)
+
+
+_slogdet = accelerate("small_slogdet(Tensor a) -> (Tensor, Tensor)", _signed_logarithm, is_small)
 
 
 @export("linalg.det")
@@ -52,7 +70,7 @@ def det(input: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.linalg.det([[1.0, 2.0], [3.0, 4.0]])
     tensor(-2.)
     """
-    return _determinant(matrices("linalg.det", "input", input, True))
+    return _det(matrices("linalg.det", "input", input, True))
 
 
 @export("linalg.slogdet")
@@ -62,18 +80,17 @@ def slogdet(input: TensorLike, name: str | None = None) -> LogMatrixDeterminant:
     >>> tf.linalg.slogdet([[-1.0]])
     LogMatrixDeterminant(sign=tensor(-1.), log_abs_determinant=tensor(0.))
     """
-    sign, size = torch.linalg.slogdet(matrices("linalg.slogdet", "input", input, True))
-    return LogMatrixDeterminant(torch.where(size.isnan(), size, sign).detach(), size.to(sign.dtype))
+    return LogMatrixDeterminant(*_slogdet(matrices("linalg.slogdet", "input", input, True)))
 
 
 @export("linalg.logdet")
 def logdet(matrix: TensorLike, name: str | None = None) -> Tensor:
     """Return the logarithm of the size of each determinant: `[..., n, n]` gives `[...]`.
 
-    `torch.logdet` gives NaN for a negative determinant.
+    `torch.logdet` gives NaN for a negative determinant. The gradient at a singular matrix comes from its
+    pseudo-inverse, except when compiled or off the CPU, where it is not finite.
 
     >>> tf.linalg.logdet([[-1.0]])
     tensor(0.)
     """
-    x = matrices("linalg.logdet", "matrix", matrix, True)
-    return torch.linalg.slogdet(x).logabsdet.to(x.dtype)
+    return _slogdet(matrices("linalg.logdet", "matrix", matrix, True))[1]

@@ -2,10 +2,12 @@
 
 import functools
 import math
+import re
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor_list
 from torchtf._core.dtypes import INDEX, INEXACT, require_dtype
@@ -80,6 +82,38 @@ def _pair_by_pair(equation: str, operands: list[Tensor], sizes: dict[str, int]) 
     return _contract(f"{labels}->{output}", result)
 
 
+@functools.lru_cache(256)
+def _matmul_orders(equation: str) -> list[list[int]] | None:
+    """Return the axis orders that make `equation` a batched matmul: of both inputs, and of its product."""
+    match = re.fullmatch(r"([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]+)", equation.replace(" ", ""))
+    if match is None or any(len(set(term)) < len(term) for term in match.groups()):
+        return None
+    a, b, out = match.groups()
+    batch, inner = [x for x in out if x in a and x in b], [x for x in a if x in b and x not in out]
+    row, column = [x for x in a if x not in b], [x for x in b if x not in a]
+    product = batch + row + column
+    if not len(row) == len(inner) == len(column) == 1 or sorted(product) != sorted(out):
+        return None
+    terms = [(a, batch + row + inner), (b, batch + inner + column), (product, out)]
+    return [[before.index(x) for x in after] for before, after in terms]
+
+
+def _ordered(x: Tensor, order: list[int]) -> Tensor:
+    return x if order == sorted(order) else x.permute(order)
+
+
+def _as_matmul(equation: str, a: Tensor, b: Tensor) -> Tensor | None:
+    """Return the result if one matmul gives it. For small inputs `torch.einsum` takes twice as long."""
+    orders = _matmul_orders(equation) if a.dtype in INEXACT and not is_compiling() else None
+    if orders is None or not a.dim() == b.dim() == len(orders[0]):
+        return None
+    a, b = _ordered(a, orders[0]), _ordered(b, orders[1])
+    *batch, _, inner = a.shape
+    if [*batch, inner] != list(b.shape)[:-1]:
+        return None
+    return _ordered((torch.bmm if len(batch) == 1 else torch.matmul)(a, b), orders[2])
+
+
 @export("einsum")
 def einsum(equation: str, *inputs: TensorLike, **kwargs: Any) -> Tensor:
     """Multiply the inputs, and sum over the labels that the output of `equation` lacks.
@@ -94,6 +128,8 @@ def einsum(equation: str, *inputs: TensorLike, **kwargs: Any) -> Tensor:
         if keyword not in ("name", "optimize"):
             raise TypeError(f"einsum: the keywords are name and optimize, not {keyword}")
     operands = to_tensor_list("einsum", "inputs", inputs)
+    if len(operands) == 2 and (result := _as_matmul(equation, *operands)) is not None:
+        return result
     sizes = _label_sizes(equation, operands)
     dtype = operands[0].dtype
     require_dtype("einsum", "inputs", dtype, _SUMMABLE)

@@ -34,6 +34,11 @@ def matrices(
     return x
 
 
+def is_small(a: Tensor, b: Tensor | None = None) -> bool:
+    """Whether the `small_*` kernels take these matrices, and beat LAPACK."""
+    return a.dtype in WIDE_FLOATS and a.shape[-1] <= 16 and (b is None or b.shape[-1] <= 16)
+
+
 def surely_finite(x: Tensor) -> bool:
     """Whether a quick look shows that `x` has no NaN or infinity."""
     return readable(x) and cmath.isfinite(x.sum().item())

@@ -11,8 +11,9 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape, same_shape
 from torchtf._core.tracing import known
+from torchtf._native import accelerate
 from torchtf.ops.linalg.decompositions import cholesky
-from torchtf.ops.linalg.matrices import FACTORABLE, matrices, on_finite, require_matrices
+from torchtf.ops.linalg.matrices import FACTORABLE, is_small, matrices, on_finite, require_matrices
 from torchtf.ops.math.operands import WIDE_FLOATS, narrowed, pair, require, widened
 
 _INVERTIBLE = FACTORABLE | {torch.float16}
@@ -32,6 +33,21 @@ def _system(op: str, matrix: Any, rhs: Any, square: bool, broadcast: bool) -> tu
     return a, b
 
 
+def _solution(a: Tensor, b: Tensor | None) -> Tensor:
+    """Solve `a @ x = b`, or with no `b` invert `a`."""
+    if b is None:
+        x, info = torch.linalg.inv_ex(a)
+        require(info == 0, "linalg.inv: input must be invertible, but is singular")
+        return x
+    x, info = torch.linalg.solve_ex(a, b)
+    if not known(b.shape[-1] == 0):
+        require(info == 0, "linalg.solve: matrix must be invertible, but is singular")
+    return x
+
+
+_solve = accelerate("small_solve(Tensor a, Tensor? b) -> Tensor", _solution, is_small)
+
+
 @export("linalg.inv")
 def inv(input: TensorLike, adjoint: bool = False, name: str | None = None) -> Tensor:
     """Invert each matrix `[..., n, n]`, or its conjugate transpose.
@@ -42,9 +58,7 @@ def inv(input: TensorLike, adjoint: bool = False, name: str | None = None) -> Te
     tensor([0.5000, 0.2500])
     """
     x = matrices("linalg.inv", "input", input, True, _INVERTIBLE)
-    inverse, info = torch.linalg.inv_ex(widened(x.mH if adjoint else x))
-    require(info == 0, "linalg.inv: input must be invertible, but is singular")
-    return narrowed(inverse, x)
+    return narrowed(_solve(widened(x.mH if adjoint else x), None), x)
 
 
 @export("linalg.solve")
@@ -57,10 +71,7 @@ def solve(matrix: TensorLike, rhs: TensorLike, adjoint: bool = False, name: str 
     tensor([1.0000, 0.5000])
     """
     a, b = _system("linalg.solve", matrix, rhs, True, False)
-    x, info = torch.linalg.solve_ex(a.mH if adjoint else a, b)
-    if not known(b.shape[-1] == 0):
-        require(info == 0, "linalg.solve: matrix must be invertible, but is singular")
-    return x
+    return _solve(a.mH if adjoint else a, b)
 
 
 @export("linalg.triangular_solve")

@@ -12,6 +12,7 @@ from torchtf._core.dtypes import FLOATING, HALF, INDEX, SIGNED_TWIN, dtype_name,
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.shapes import broadcast_shape, checked_shape, to_int, to_shape
 from torchtf._core.tracing import known, readable
+from torchtf._native import accelerate
 from torchtf.ops.random.seeding import Key, draw
 
 _INT64 = torch.iinfo(torch.int64)
@@ -139,6 +140,22 @@ def gamma(op: str, key: Key, shape: Any, alpha: Any, beta: Any, dtype: Any, devi
     return (x / beta).to(dtype).clamp(min=torch.finfo(dtype).tiny)
 
 
+def _inverse_distribution(logits: Tensor, points: Tensor) -> Tensor:
+    logits = logits.nan_to_num(-math.inf, -math.inf, -math.inf)
+    weights = logits.softmax(1, dtype=torch.float32 if logits.dtype in HALF else None)
+    # In float32 a rare class after a common one would add nothing to the total.
+    totals = weights.cumsum(1, dtype=torch.float64).contiguous()
+    return torch.searchsorted(totals, points * totals[:, -1:], right=True)
+
+
+# Beyond this size torch's vectorised softmax and its threads win.
+_classes = accelerate(
+    "categorical(Tensor logits, Tensor points) -> Tensor",
+    _inverse_distribution,
+    lambda logits, points: logits.dtype not in HALF and logits.numel() + points.numel() <= 2048,
+)
+
+
 def categorical(op: str, key: Key, logits: Any, num_samples: Any, dtype: Any) -> Tensor:
     """Draw class indices for each row of `logits`, by inverting the cumulative distribution."""
     dtype = torch.int64 if dtype is None else to_dtype(op, "dtype", dtype)
@@ -150,9 +167,5 @@ def categorical(op: str, key: Key, logits: Any, num_samples: Any, dtype: Any) ->
             f"{op}: logits must be a matrix with at least one class, not of shape {tuple(logits.shape)}"
         )
     sizes = checked_shape(op, "num_samples", [logits.shape[0], to_int(op, "num_samples", num_samples)])
-    logits = logits.nan_to_num(-math.inf, -math.inf, -math.inf)
-    weights = logits.softmax(1, dtype=torch.float32 if logits.dtype in HALF else None)
-    # In float32 a rare class after a common one would add nothing to the total.
-    totals = weights.cumsum(1, dtype=torch.float64).contiguous()
-    points = draw(key, "uniform", sizes, torch.float64, logits.device) * totals[:, -1:]
-    return torch.searchsorted(totals, points, right=True, out_int32=dtype is torch.int32)
+    classes = _classes(logits, draw(key, "uniform", sizes, torch.float64, logits.device))
+    return classes if dtype is torch.int64 else classes.to(dtype)
