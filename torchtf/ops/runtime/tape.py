@@ -15,6 +15,7 @@ from torchtf._core.devices import move
 from torchtf._core.dtypes import INEXACT
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
+from torchtf._core.nesting import unwrap
 from torchtf.ops.runtime.backward import Backward
 from torchtf.ops.runtime.nest import flatten, rebuild
 from torchtf.ops.runtime.recording import Recording, any_active, lend, take_back
@@ -41,14 +42,11 @@ def _listed(structure: Any) -> Any:
 
 
 def _tensors(op: str, arg: str, structure: Any, error: type[Exception] = TypeError) -> list[Tensor]:
-    tensors = []
-    for atom in flatten(structure):
-        # A Keras weight holds its Parameter as `value`.
-        x = atom if isinstance(atom, Tensor) else getattr(atom, "value", None)
-        if not isinstance(x, Tensor):
+    atoms = [atom if type(atom) is Tensor else unwrap(atom) for atom in flatten(structure)]
+    for atom in atoms:
+        if not isinstance(atom, Tensor):
             raise error(f"{op}: {arg} must hold tensors or Variables, not {type(atom).__name__}")
-        tensors.append(x)
-    return tensors
+    return atoms
 
 
 def _seeds(op: str, targets: list[Tensor], given: Any) -> list[Tensor]:
@@ -227,8 +225,8 @@ class GradientTape:
         results: list[Tensor | None] = []
         for index, x in enumerate(sources):
             shape = outer + y.shape[lead:] + x.shape[lead:]
-            if rows and rows[0][index] is not None:
-                results.append(torch.stack([row[index] for row in rows], lead).view(shape))
+            if parts := [grad for row in rows if (grad := row[index]) is not None]:
+                results.append(torch.stack(parts, lead).view(shape))
             else:
                 results.append(x.new_zeros(shape) if zeros or not rows else None)
         return results
