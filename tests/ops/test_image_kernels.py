@@ -61,7 +61,7 @@ def test_a_remembered_plan_is_not_taken_for_another():
 @pytest.mark.parametrize("channels", CHANNELS)
 def test_sampling(channels, dtype):
     x = floats(2, 9, 11, channels, low=0, high=3).array.astype(dtype)
-    agree(lambda tf: tf.image.resize(x, [23, 5]))
+    agree(lambda tf: tf.image.resize(x, [23, 70]))
     agree(lambda tf: tf.image.resize(x, [23, 5], "nearest"))
     agree(lambda tf: tf.image.resize(x, [4, 17], "lanczos3"), 32)
     for method in ("bilinear", "nearest"):

@@ -1,7 +1,7 @@
 """Changing the tones and colours of images.
 
-Integer pixels are adjusted as float32 in [0, 1] and truncated, so one that lands on the border between two
-levels can come out one level from TensorFlow's.
+Integer pixels are adjusted as float32 in [0, 1] and truncated. The CPU kernel for hue and saturation rounds
+as TensorFlow does. Otherwise a pixel on the border between two levels can land on the other one.
 """
 
 import math

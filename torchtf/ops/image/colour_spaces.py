@@ -47,7 +47,7 @@ def _formula(x: Tensor, kind: int, amount: float | Tensor) -> Tensor:
     spread = top - low
     if kind == SCALE_SATURATION:
         # Each channel moves away from the greatest, until the least of them reaches 0.
-        factor = (top / (spread + (spread == 0))).clamp(max=amount).relu()  # type: ignore[arg-type]
+        factor = (top / (spread + (spread == 0))).clamp(max=amount).relu()
         return torch.stack([torch.addcmul(top, each - top, factor) for each in channels], -1)
     sixths = _sixths_of_hue(red, green, blue, top, spread)
     if kind == TURN_HUE:

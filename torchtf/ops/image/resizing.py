@@ -70,7 +70,9 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
     if method == "bilinear" and known(x.shape[1] == size[0]) and known(x.shape[2] == size[1]):
         return x.to(torch.float32, copy=True)
     linear = method == "bilinear"
-    if linear and grid != CORNER and x.is_floating_point() and (differentiated(x) or not readable(x)):
+    # torch's own is the faster on feature maps, on other devices and in the backward pass.
+    for_torch = not readable(x) or differentiated(x) or x.shape[3] >= 64
+    if linear and grid != CORNER and x.is_floating_point() and for_torch:
         planes = x.float().permute(0, 3, 1, 2)
         return F.interpolate(planes, size, mode=method, align_corners=grid != HALF_PIXEL).permute(0, 2, 3, 1)
     rows, columns = taps(x, 1, size[0], method, grid, antialias), taps(x, 2, size[1], method, grid, antialias)
