@@ -18,15 +18,6 @@ from torchtf._native import routes
 
 # The first asks whether a tensor is `meta`. The others' records make Variables on the host.
 NOT_SIMULATED = {"get_static_value", "GradientTape:programs", "custom_gradient:rules"}
-KNOWN_FAULTS = {
-    "multiply",
-    "scalar_mul",
-    "square",
-    "moments",
-    "convert_image_dtype",
-    "cumprod",
-    "reduce_prod",
-}
 # Where a size, an axis or a seed that came as a device tensor is read.
 READS_ARGUMENTS = (
     "_core/shapes.py",
@@ -69,13 +60,9 @@ def without_waits(found, places):
 
 
 @each_record()
-def test_record(record, pytestconfig, request):
+def test_record(record, pytestconfig):
     if record.name in NOT_SIMULATED:
         pytest.skip("cannot be simulated")
-    if record.op.rpartition(".")[2] in KNOWN_FAULTS:
-        request.applymarker(
-            pytest.mark.xfail(reason="unsigned mul is missing on CUDA, and cumprod's gradient waits")
-        )
     function, differentiable = record.function(tf), record.gradient is True and record.values
     found = set()
     for index, drawn in enumerate(drawn_calls(record, pytestconfig)):
