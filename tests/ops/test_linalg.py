@@ -115,3 +115,8 @@ def test_einsum_of_two_matrices(equation):
     for axis in [index for index, label in enumerate(equation.split(",")[0]) if label in "jbhd"]:
         with pytest.raises(tf.errors.InvalidArgumentError, match="size"):
             tf.einsum(equation, a.take([0], axis), b)
+
+
+def test_host_tensors_follow_a_global_norm_to_its_device():
+    (clipped,), _ = tf.clip_by_global_norm([torch.ones(2)], 1.0, torch.ones((), device="meta"))
+    assert clipped.is_meta

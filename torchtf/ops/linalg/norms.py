@@ -11,7 +11,7 @@ from torch.compiler import is_compiling
 
 from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, snapshot, to_tensor, to_tensor_list
-from torchtf._core.devices import move
+from torchtf._core.devices import move, same_device
 from torchtf._core.dtypes import COMPLEX, FLOATING, INEXACT, SIGNED, require_dtype
 from torchtf._core.errors import ArgumentTypeError
 from torchtf._core.export import export
@@ -220,5 +220,6 @@ def clip_by_global_norm(
     # A zero norm needs no clipping, and neither does a negative limit in TensorFlow.
     scale = torch.where((limit < 0) | (size == 0), 1, _shrink(size, limit)) + (size - size)
     return [
-        None if x is None else (x * move(op, "use_norm", scale, x.device)).to(x.dtype) for x in tensors
+        None if x is None else torch.mul(*same_device(op, t_list=x, use_norm=scale)).to(x.dtype)
+        for x in tensors
     ], snapshot(use_norm, total)
