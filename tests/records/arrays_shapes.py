@@ -202,5 +202,5 @@ Difference(
     "tf.broadcast_dynamic_shape(np.array([2]), [1]).dtype == tf.int32",
     "False",
     "True",
-    "The result is int32 unless a tensor or a size needs int64. TensorFlow's is too, in the other order.",
+    "It is int32 unless a tensor or a size needs int64. So is TensorFlow's, in any other mix of spellings.",
 )

@@ -93,6 +93,11 @@ def _window(
                 )
             x = x.select(axis - dropped, first)
             dropped += 1
+        elif not tracing and type(size) is int and step < 0:
+            # With the numbers at hand, one slice picks the elements.
+            picked = range(size)[None if open_first else first : None if open_last else last : step]
+            backwards.append((len(key), 1))
+            key.append(slice(picked[-1], picked[0] + 1, length) if picked else slice(0))
         elif known(step < 0):
             backwards.append((len(key), length))
             key.append(

@@ -76,6 +76,13 @@ def _repeated(x: Tensor, count: int, axis: int) -> Tensor:
 
 
 _repeat = accelerate("repeat(Tensor x, int count, int axis) -> Tensor", _repeated)
+_FEW = 2**15
+
+
+def _repeated_few(x: Tensor, counts: list[int] | np.ndarray, axis: int) -> Tensor:
+    # torch wakes its threads for as few as two counts, which on a busy machine takes milliseconds.
+    sources = torch.from_numpy(np.arange(len(counts)).repeat(counts))
+    return as_dtype_of(as_signed(x).index_select(axis, sources), x)
 
 
 @export("repeat", "array_ops.repeat")
@@ -93,6 +100,10 @@ def repeat(
     x = to_tensor(op, "input", input)
     x = x.reshape(-1) if axis is None or not x.dim() else x
     along = 0 if axis is None else to_axis(op, "axis", axis, x.dim())
+    if isinstance(repeats, (list, tuple)) and len(repeats) > 1 and readable(x):
+        listed = to_ints(op, "repeats", repeats)
+        if len(listed) == x.shape[along] and min(listed) >= 0 and sum(listed) < _FEW:
+            return _repeated_few(x, listed, along)
     counts: Any = repeats
     if not isinstance(counts, (int, torch.SymInt)):
         counts = to_tensor(op, "repeats", repeats, device="cpu")
@@ -121,10 +132,8 @@ def repeat(
         raise InvalidArgumentError(f"{op}: repeats must not hold a negative count")
     if total is not None:
         checked_shape(op, "the result", [total if i == along else n for i, n in enumerate(x.shape)])
-    if total is not None and total < 2**15 and x.is_cpu and readable(counts):
-        # torch wakes its threads for as few as two counts, which on a busy machine takes milliseconds.
-        sources = torch.from_numpy(np.arange(size).repeat(counts.numpy()))
-        return as_dtype_of(as_signed(x).index_select(along, sources), x)
+    if total is not None and total < _FEW and x.is_cpu and readable(counts):
+        return _repeated_few(x, counts.numpy(), along)
     counts = move(op, "repeats", counts, x.device) if counts.is_cpu else counts
     x = move(op, "input", x, counts.device)
     return as_dtype_of(as_signed(x).repeat_interleave(counts, along, output_size=total), x)
