@@ -20,7 +20,8 @@ bool is_permuted(const Tensor& x) {
 Tensor gelu(const Tensor& x) {
   check_readable("gelu", "x", x, x);
   const ScalarType dtype = x.scalar_type();
-  const Floats type = dtype == ScalarType::Half ? Floats::float16 : dtype == ScalarType::BFloat16 ? Floats::bfloat16 : Floats::float32;
+  const Floats type = dtype == ScalarType::Half ? Floats::float16
+                      : dtype == ScalarType::BFloat16 ? Floats::bfloat16 : Floats::float32;
   if (type == Floats::float32) check_dtype("gelu", "x", x, ScalarType::Float);
   const Tensor dense = is_permuted(x) ? x : as_contiguous(x);
   Tensor out = empty_strided(dense.sizes(), dense.strides(), dtype);

@@ -50,7 +50,9 @@ void warp_images(const Tensor& images, const Tensor& transforms, T fill, bool bi
         }
         const float top = std::floor(from_y), left = std::floor(from_x);
         const T *a = pixel(top, left), *b = pixel(top, left + 1), *c = pixel(top + 1, left), *d = pixel(top + 1, left + 1);
-        const auto mix = [](float low, float at, float p, float q) { return unfused((low + 1 - at) * p) + unfused((at - low) * q); };
+        const auto mix = [](float low, float at, float p, float q) {
+          return unfused((low + 1 - at) * p) + unfused((at - low) * q);
+        };
         for (int64_t k = 0; k < channels; ++k) {
           to[k] = static_cast<T>(mix(top, from_y, mix(left, from_x, a[k], b[k]), mix(left, from_x, c[k], d[k])));
         }

@@ -68,7 +68,8 @@ Tensor over_windows(const Tensor& x, const Geometry& geometry, int64_t outputs, 
   const Tensor dense = as_contiguous(x);
   constexpr Reach kOnly{0, 0, 1};
   const WindowAxis absent{1, 1, 1, 1, 1, &kOnly};
-  WindowJob job{shape[0], shape[n + 1], outputs, {absent, absent, absent}, input_data<float>(dense), output_data<float>(out)};
+  WindowJob job{shape[0], shape[n + 1], outputs, {absent, absent, absent},
+                input_data<float>(dense), output_data<float>(out)};
   std::vector<Reach> reaches(results);
   Reach* next = reaches.data();
   for (size_t i = 0; i < n; ++i) {

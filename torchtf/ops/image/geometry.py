@@ -169,5 +169,5 @@ def image_gradients(image: TensorLike) -> tuple[Tensor, Tensor]:
     x = operand(op, image, NUMERIC, "image")
     require_rank(op, "image", x.shape, 4)
     _, height, width, _ = x.shape
-    dy, dx = subtract(x[:, 1:], x[:, :-1]), subtract(x[:, :, 1:], x[:, :, :-1])
-    return _padded(op, dy, 0, 0, height, width), _padded(op, dx, 0, 0, height, width)
+    dy = _padded(op, subtract(x[:, 1:], x[:, :-1]), 0, 0, height, width)
+    return dy, _padded(op, subtract(x[:, :, 1:], x[:, :, :-1]), 0, 0, height, width)

@@ -198,8 +198,13 @@ def sparse_softmax_cross_entropy_with_logits(
             f"least one class, not {tuple(x.shape)}"
         )
     classes, valid = bounded(classes, [x.shape[-1]], f"{op}: labels")
-    rows = torch.log_softmax(x, -1).reshape(-1, x.shape[-1])
-    loss = F.nll_loss(rows, classes.long().flatten(), reduction="none").view(classes.shape)
+    rows, targets = torch.log_softmax(x, -1), classes.long()
+    if x.dim() == 2:
+        loss = F.nll_loss(rows, targets, reduction="none")
+    else:
+        loss = F.nll_loss(rows.reshape(-1, x.shape[-1]), targets.flatten(), reduction="none").view(
+            classes.shape
+        )
     return loss if valid is None else loss * torch.ones_like(loss).where(valid, math.nan)
 
 
