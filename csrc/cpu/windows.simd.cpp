@@ -13,7 +13,8 @@ template <class Window>
 void for_windows(const WindowJob& job, const Window& window) {
   const WindowAxis depth = job.axes[0], height = job.axes[1], width = job.axes[2];
   const int64_t inputs = job.inputs, outputs = job.outputs, stretches = (width.results + kStretch - 1) / kStretch;
-  const double cost = double(width.results) / stretches * (outputs + 16) * depth.size * height.size * width.size;
+  double cost = double(width.results) / stretches * (outputs + 16);
+  for (const WindowAxis& axis : job.axes) cost *= (axis.size + axis.tap_step - 1) / axis.tap_step;
   const int64_t parts = job.batch * depth.results * height.results * stretches;
   parallel_for(0, parts, int64_t((1 << 18) / cost) + 1, [&](int64_t first, int64_t last) {
     for (int64_t part = first; part < last; ++part) {
