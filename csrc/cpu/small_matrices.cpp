@@ -19,7 +19,8 @@ struct Elimination {
   T sign = 1;
 
   // Whether every pivot is finite and not zero.
-  bool run(const T* a, int64_t n, T* b, int64_t k) {
+  template <class Input>
+  bool run(const Input* a, int64_t n, T* b, int64_t k) {
     for (int64_t i = 0; i < n; ++i) std::copy_n(a + i * n, n, u[i]);
     for (int64_t j = 0; j < n; ++j) {
       int64_t best = j;
@@ -82,7 +83,7 @@ Tensor small_det(const Tensor& a) {
   void* out = result.mutable_data_ptr();
   for_each_matrix("small_det", a, [&](const auto* matrix, int64_t n, int64_t index) {
     using T = std::decay_t<decltype(*matrix)>;
-    Elimination<T> lu;
+    Elimination<double> lu;  // So that a float matrix of small integers gives an integer.
     if (!lu.run(matrix, n, nullptr, 0)) return false;
     double product = lu.sign;
     for (int64_t j = 0; j < n; ++j) product *= lu.u[j][j];
