@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from tests.harness import ALL, COMPLEX, Difference, T, call, floats, record
 from tests.harness.compare import differentiable
 
@@ -16,6 +18,11 @@ def value_and_dtype(d):
     if x.array.dtype.kind in "fc":
         castable = ["float32", "float64", "complex128"] if x.array.dtype.kind == "f" else ["complex64"]
         castable += ["int32"] if isinstance(value, (T, float)) else []
+    if x.dtype == "bool" and not isinstance(value, (T, np.ndarray, np.generic)):
+        castable = ["bool", "int32", "int64", "float32", "float64"]
+    # TensorFlow hands a range to `tf.range`, which has kernels for few dtypes.
+    if isinstance(value, range) or (type(value) is int and value == 2**63):
+        castable = ["int32", "int64", "float32", "float64"]
     if isinstance(value, list) and call(value).tensors():
         castable = [x.dtype]
     return x, value, d.choice([None, d.spell_dtype(d.choice(castable))])
@@ -94,5 +101,11 @@ Difference(
     "tf.constant([True], tf.bfloat16)",
     "TypeError",
     "[1.0]",
-    "A bool converts to bfloat16 as it does to the other floats.",
+    "A Python bool converts to every numeric dtype, as it does to int32 and float32.",
+)
+Difference(
+    "tf.math.real(tf.constant(2**63, tf.complex64))",
+    "ValueError",
+    "9.22337e+18",
+    "An integer beyond int64 converts to every float and complex dtype, as it does to float32.",
 )

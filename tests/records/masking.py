@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from tests.harness import ALL, REAL, Difference, T, bools, call, floats, ints, record
+from tests.harness import ALL, COMPLEX, REAL, Difference, T, bools, call, floats, ints, record
 
 SIZED_BY_DATA = {"meta": "the output size depends on data", "vmap": "a batched mask has no one size"}
 
@@ -29,7 +29,8 @@ def boolean_mask(d):
 
 def coordinates(d):
     dtype = d.dtype([name for name in ("bool", *ALL) if name not in ("float16", "bfloat16")])
-    return call(d.operand(None, dtype, -1, 1, special=True))
+    condition = d.tensor(None, dtype, -1, 1, special=True)
+    return call(condition if dtype in COMPLEX else d.spell(condition))
 
 
 def sides(d, x_shape, y_shape):
@@ -115,4 +116,10 @@ Difference(
     "[0, 1]",
     "[0, 0]",
     "0 equals -0 in the half types, as it does in float32.",
+)
+Difference(
+    "tf.where([tf.constant(1j)])",
+    "[]",
+    "[[0]]",
+    "An imaginary number is true in a list of tensors too, as it is in one tensor.",
 )

@@ -8,6 +8,7 @@ from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.devices import DeviceLike
 from torchtf._core.dtypes import DTypeLike, dtype_name, to_dtype
+from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.nesting import unwrap
 from torchtf._core.shapes import IntsLike, to_shape
@@ -31,6 +32,8 @@ def _constant(
         return x
     sizes = to_shape("constant", "shape", shape)
     if not exact and known(x.numel() == 1):
+        if x.dim() > 1 and known(math.prod(sizes) != 1):
+            raise InvalidArgumentError(f"constant: a value to repeat must be a scalar, not {tuple(x.shape)}")
         return x.reshape(()).expand(sizes).clone()
     if same_shape(tuple(x.shape), tuple(sizes)) if exact else not known(x.numel() != math.prod(sizes)):
         return x.reshape(sizes)

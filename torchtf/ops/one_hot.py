@@ -1,5 +1,7 @@
 """One-hot encoding."""
 
+import contextlib
+
 import torch
 from torch import Tensor
 
@@ -17,7 +19,6 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.nesting import NUMPY
 from torchtf._core.shapes import IntLike, checked_shape, to_axis, to_int
 from torchtf._native import define
 
@@ -79,9 +80,11 @@ def one_hot(
     op = "one_hot"
     x = to_tensor(op, "indices", indices)
     if x.dtype not in INDEX:
-        # As in TensorFlow, a numpy array of any dtype is cast.
-        if isinstance(indices, Tensor) or (x.numel() and not isinstance(indices, NUMPY)):
-            require_dtype(op, "indices", x.dtype, _INDEX_TYPES)
+        if x.dtype not in _INDEX_TYPES and not isinstance(indices, Tensor):
+            # As in TensorFlow, floats in a numpy array or a list of tensors are cast. Literals are not.
+            with contextlib.suppress(TypeError):
+                x = to_tensor(op, "indices", indices, torch.int64)
+        require_dtype(op, "indices", x.dtype, _INDEX_TYPES)
         x = x.long()
     rank, device = x.dim(), x.device
     position = rank if axis is None else to_axis(op, "axis", axis, rank + 1)
