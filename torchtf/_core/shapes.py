@@ -13,7 +13,6 @@ from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
 from torchtf._core.nesting import NUMPY
 from torchtf._core.tracing import known
-from torchtf._core.tracing import same_shape as same_shape
 
 IntLike: TypeAlias = SupportsIndex | Tensor
 IntsLike: TypeAlias = IntLike | Sequence[Any] | np.ndarray

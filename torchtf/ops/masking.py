@@ -11,7 +11,8 @@ from torchtf._core.devices import common_device, same_device
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, same_shape, to_axis
+from torchtf._core.shapes import IntLike, to_axis
+from torchtf._core.tracing import same_shape
 from torchtf._native import define
 
 

@@ -11,7 +11,8 @@ from torchtf._core.devices import common_device, same_device
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import broadcast_shape, same_shape
+from torchtf._core.shapes import broadcast_shape
+from torchtf._core.tracing import same_shape
 from torchtf._native import define
 
 # Below this size a kernel's call costs more than torch's branch on each element.

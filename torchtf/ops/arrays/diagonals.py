@@ -17,8 +17,8 @@ from torchtf._core.devices import from_host, move
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, IntsLike, checked_shape, same_shape, to_int, to_ints
-from torchtf._core.tracing import known
+from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_ints
+from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import is_dense
 

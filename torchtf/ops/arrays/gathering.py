@@ -9,8 +9,8 @@ from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, same_shape, to_axis, to_int
-from torchtf._core.tracing import known, readable
+from torchtf._core.shapes import IntLike, to_axis, to_int
+from torchtf._core.tracing import known, readable, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import (
     bounded,

@@ -8,8 +8,8 @@ from torchtf._core.devices import DeviceLike
 from torchtf._core.dtypes import DTypeLike, as_dtype_of, as_signed, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, IntsLike, checked_shape, same_shape, to_int, to_ints
-from torchtf._core.tracing import known
+from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_ints
+from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.diagonals import require_rank
 from torchtf.ops.arrays.indices import is_dense

@@ -9,7 +9,8 @@ from torchtf._core.convert import TensorLike, to_tensor, to_tensor_list
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
+from torchtf._core.shapes import IntLike, checked_shape, to_int
+from torchtf._core.tracing import same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.arrays.joining import MAX_PARTS

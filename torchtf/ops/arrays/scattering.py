@@ -16,8 +16,8 @@ from torchtf._core.devices import move
 from torchtf._core.dtypes import INDEX, as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, checked_shape, same_shape, to_ints
-from torchtf._core.tracing import known, readable
+from torchtf._core.shapes import IntsLike, checked_shape, to_ints
+from torchtf._core.tracing import known, readable, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import flat_rows, ignores_bad_indices, to_indices
 from torchtf.ops.math.unsigned import from_ordered, to_ordered

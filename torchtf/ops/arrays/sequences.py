@@ -22,8 +22,8 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_axis
-from torchtf._core.tracing import known, readable
+from torchtf._core.shapes import IntLike, checked_shape, to_axis
+from torchtf._core.tracing import known, readable, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.math.unsigned import to_ordered

@@ -12,8 +12,8 @@ from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, same_shape, to_axes, to_axis, to_int, to_ints, to_shape
-from torchtf._core.tracing import known
+from torchtf._core.shapes import IntsLike, to_axes, to_axis, to_int, to_ints, to_shape
+from torchtf._core.tracing import known, same_shape
 from torchtf._native import define
 
 

@@ -9,7 +9,8 @@ from torchtf._core.devices import same_device
 from torchtf._core.dtypes import as_dtype_of, as_signed, require_dtype
 from torchtf._core.errors import InvalidArgumentError, OutOfRangeError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, checked_shape, same_shape
+from torchtf._core.shapes import IntsLike, checked_shape
+from torchtf._core.tracing import same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.image.blending import blend_rows

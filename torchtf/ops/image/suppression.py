@@ -10,7 +10,8 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, same_shape, to_int
+from torchtf._core.shapes import IntLike, to_int
+from torchtf._core.tracing import same_shape
 from torchtf._native import define
 from torchtf.ops.math.operands import pair
 

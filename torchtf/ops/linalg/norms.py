@@ -15,7 +15,8 @@ from torchtf._core.devices import move, same_device
 from torchtf._core.dtypes import COMPLEX, FLOATING, INEXACT, SIGNED, require_dtype
 from torchtf._core.errors import ArgumentTypeError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, broadcast_shape, same_shape
+from torchtf._core.shapes import IntsLike, broadcast_shape
+from torchtf._core.tracing import same_shape
 from torchtf.ops.linalg.decompositions import svd
 from torchtf.ops.math.division import as_quotient
 from torchtf.ops.math.operands import narrowed, operand, widened

@@ -22,8 +22,8 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.errors import FailedPreconditionError, InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import broadcast_shape, same_shape, to_axes, to_ints
-from torchtf._core.tracing import known
+from torchtf._core.shapes import broadcast_shape, to_axes, to_ints
+from torchtf._core.tracing import known, same_shape
 from torchtf.ops.linalg.matrices import matrices, require_matrices
 from torchtf.ops.math.operands import Kernel, pair
 from torchtf.ops.math.reductions import reduce_sum

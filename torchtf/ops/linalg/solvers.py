@@ -9,8 +9,8 @@ from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.devices import move
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import broadcast_shape, same_shape
-from torchtf._core.tracing import known
+from torchtf._core.shapes import broadcast_shape
+from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.linalg.decompositions import cholesky
 from torchtf.ops.linalg.matrices import FACTORABLE, is_small, matrices, on_finite, require_matrices

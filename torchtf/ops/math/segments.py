@@ -12,8 +12,8 @@ from torchtf._core.devices import same_device
 from torchtf._core.dtypes import FLOATING, INDEX, INEXACT, NUMERIC, REAL
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, checked_shape, same_shape, to_int
-from torchtf._core.tracing import known
+from torchtf._core.shapes import IntLike, checked_shape, to_int
+from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.math import grouping
 from torchtf.ops.math.operands import (

@@ -12,8 +12,8 @@ from torchtf._core.devices import same_device
 from torchtf._core.dtypes import FLOATING, INDEX, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, broadcast_shape, same_shape, to_axis
-from torchtf._core.tracing import known
+from torchtf._core.shapes import IntLike, broadcast_shape, to_axis
+from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.math.casts import cast

@@ -11,8 +11,8 @@ from torchtf._core.convert import TensorLike, to_tensors
 from torchtf._core.dtypes import require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, same_shape, to_shape
-from torchtf._core.tracing import known
+from torchtf._core.shapes import IntsLike, to_shape
+from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.nn.convolving import (
     DTYPES,
