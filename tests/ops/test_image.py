@@ -111,3 +111,15 @@ def test_large_resizes_have_tensorflows_gradient(shape):
 def test_an_oversized_result_is_refused():
     with pytest.raises(tf.errors.InvalidArgumentError, match="too large"):
         tf.image.resize(torch.ones(2, 2, 3), [2**31, 2**31], "bicubic")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_crop_and_resize_survives_jit_tracing():
+    def crop(x, owners):
+        return tf.image.crop_and_resize(x, torch.tensor([[0, 0, 0.5, 1]]), owners, [2, 3])
+
+    x, first, second = floats(2, 4, 5, 3).torch(), torch.tensor([0]), torch.tensor([1])
+    traced = torch.jit.trace(crop, (x, first), check_trace=False)
+    assert_same(traced(x, second), crop(x, second), 8)
+    with pytest.raises(RuntimeError, match="out of"):
+        traced(x, second + 1)

@@ -79,9 +79,12 @@ def bounded(
     checked = indices.is_cpu and not ignore
     if checked and readable(indices):
         return require_inside(indices, limits, label, context), None
-    if checked and not torch.compiler.is_exporting():
+    if checked and not (torch.compiler.is_exporting() or torch.jit.is_tracing()):
         return _opaque_check(indices, list(limits), label, context), None
     inside = (indices >= 0) & (indices.long() < _bounds(indices, limits))
+    if checked and torch.jit.is_tracing():
+        # A trace drops an assertion, but keeps this lookup, which fails if any index is outside.
+        return indices[None].index_select(0, (~inside.all()).long())[0], None
     if checked:
         # An exported graph should hold none but torch's own ops.
         torch._assert_async(inside.all(), f"{label} holds an index that is out of range")
