@@ -36,10 +36,12 @@ def compare(mesh, name, x, y, y_placement, axis=1, sharded_axis=0, result_axis=0
     if name in DIFFERENTIABLE:
         grad = data(expected.shape, seed=2)
         expected.backward(grad)
-        result.backward(distribute_tensor(grad, mesh, [Shard(result_axis)]))
-        assert own_x.grad.placements == (Shard(sharded_axis),)
-        torch.testing.assert_close(own_x.grad.full_tensor(), x.grad)
-        torch.testing.assert_close(own_y.grad.full_tensor() if y_placement else own_y.grad, y.grad)
+        # Not `.grad`: torch 2.10 replicates an uneven gradient when it changes its strides to store it.
+        own_grad = distribute_tensor(grad, mesh, [Shard(result_axis)])
+        x_grad, y_grad = torch.autograd.grad(result, (own_x, own_y), own_grad)
+        assert x_grad.placements == (Shard(sharded_axis),)
+        torch.testing.assert_close(x_grad.full_tensor(), x.grad)
+        torch.testing.assert_close(y_grad.full_tensor() if y_placement else y_grad, y.grad)
 
 
 def worker(rank, store):

@@ -18,6 +18,11 @@ def known(condition: bool) -> bool:
     return condition
 
 
+def exporting() -> bool:
+    """Whether `torch.export` is tracing. In torch 2.10, `is_exporting` holds under `torch.compile` too."""
+    return torch.compiler._is_exporting_flag
+
+
 def readable(x: torch.Tensor) -> bool:
     """Whether Python can look at the values of `x` now, without waiting for a device."""
     return (

@@ -83,7 +83,8 @@ def _require_finite(x: Tensor, message: str) -> Tensor:
 
 
 def _check_formula(x: Tensor, message: str) -> Tensor:
-    if is_compiling() or is_legacy_batchedtensor(x):
+    # In torch 2.10 only the dispatch stack shows the compiler's later stages.
+    if is_compiling() or torch._C._len_torch_dispatch_stack() or is_legacy_batchedtensor(x):
         return torch.ops.torchtf.check_numerics(x, message)
     return _require_finite(x, message)
 

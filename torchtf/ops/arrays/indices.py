@@ -10,7 +10,7 @@ from torchtf._core.convert import to_tensor
 from torchtf._core.devices import from_host, same_device
 from torchtf._core.dtypes import INDEX, require_dtype
 from torchtf._core.errors import InvalidArgumentError, NotFoundError
-from torchtf._core.tracing import readable
+from torchtf._core.tracing import exporting, readable
 from torchtf._native import define
 
 _NARROW = frozenset({torch.int16})
@@ -79,7 +79,7 @@ def bounded(
     checked = indices.is_cpu and not ignore
     if checked and readable(indices):
         return require_inside(indices, limits, label, context), None
-    if checked and not (torch.compiler.is_exporting() or torch.jit.is_tracing()):
+    if checked and not (exporting() or torch.jit.is_tracing()):
         return _opaque_check(indices, list(limits), label, context), None
     inside = (indices >= 0) & (indices.long() < _bounds(indices, limits))
     if checked and torch.jit.is_tracing():

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
-from torch.compiler import is_compiling, is_exporting
+from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.dtypes import FLOATING, HALF, INDEX, require_dtype
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
 from torchtf._core.shapes import broadcast_shape
-from torchtf._core.tracing import readable
+from torchtf._core.tracing import exporting, readable
 
 Kernel = Callable[[Tensor, Tensor], Tensor]
 
@@ -96,7 +96,7 @@ def differentiated(x: Tensor, y: Tensor | None = None) -> bool:
     if (x.requires_grad or (y is not None and y.requires_grad)) and torch.is_grad_enabled():
         return True
     # A recorded graph may be differentiated later, whatever its example inputs needed.
-    recorded = is_exporting() if is_compiling() else _is_tracing() or _len_torch_dispatch_stack() > 0
+    recorded = exporting() if is_compiling() else _is_tracing() or _len_torch_dispatch_stack() > 0
     return recorded or _are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
