@@ -46,6 +46,9 @@ def op(x: Any, symbol: str, y: Any) -> Any:
     plain = symbol[:-1] if symbol in _IN_PLACE else symbol
     if plain not in _PLAIN:
         raise ValueError(f"bridge.op: symbol must be a binary operator such as '+' or '+=', not {symbol!r}")
+    if plain in ("==", "!=") and type(x) is type(y) and type(x) in (list, tuple):
+        equal = len(x) == len(y) and all(a is b or op(a, "==", b) for a, b in zip(x, y, strict=True))
+        return equal == (plain == "==")
     if plain in ("+", "==", "!=") and (isinstance(x, torch.Size) or not isinstance(x, Tensor)):
         x, y = (value if isinstance(value, Tensor) else dtype(shape(value)) for value in (x, y))
         if isinstance(x, tf.TensorShape):
@@ -82,13 +85,15 @@ def numpy(value: Any) -> Any:
     """Do what `value.numpy()` does in TensorFlow: return a copy, or a numpy scalar for rank 0.
 
     Unlike torch's method, it takes a tensor that needs a gradient or is on a GPU. bfloat16, which numpy
-    lacks, comes back as float32.
+    lacks, comes back as float32. A list or tuple is converted item by item.
 
     >>> tf.bridge.numpy(torch.ones(2, requires_grad=True))
     array([1., 1.], dtype=float32)
     """
     if isinstance(value, Tensor):
         return to_numpy(value)
+    if type(value) in (list, tuple):
+        return type(value)(map(numpy, value))
     return value.numpy() if hasattr(value, "numpy") else value
 
 

@@ -40,6 +40,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (tree.UsageError, OSError) as error:
         print(f"torchtf {options.command}: {report.printable(str(error))}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        advice = "No file is half written. Run it again to finish" + ", with --force" * bool(options.output)
+        print(f"torchtf {options.command}: interrupted. {advice}.", file=sys.stderr)
+        return 130
     written = bool(options.output or options.in_place)
     text = report.as_json(results) if options.json else report.as_text(results, options.all, written)
     stream = sys.stderr if options.diff else sys.stdout

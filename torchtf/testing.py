@@ -231,4 +231,7 @@ def _gradient_differences(
             yield f"gradient of {label}: the ported function raised {type(error).__name__}: {error}"
             return
     for name, mine, reference in zip(names, ours, theirs, strict=True):
-        yield from _differences(f"gradient of {label} for {name}", mine, reference, tolerance)
+        # A gradient has passed through the output's dtype as well as the input's.
+        rtol = max(_RTOL[array.dtype], _RTOL[dtype_name(mine.dtype)])
+        limit = tolerance._replace(rtol=rtol) if tolerance.rtol is None else tolerance
+        yield from _differences(f"gradient of {label} for {name}", mine, reference, limit)

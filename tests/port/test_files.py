@@ -139,6 +139,24 @@ def test_in_place_follows_only_a_link_that_is_named(src, tmp_path, capsys):
     assert (tmp_path / "outside.py").read_bytes() == AFTER.encode()
 
 
+def test_a_command_is_ported_and_a_link_back_to_the_source_is_reported(src, tmp_path, capsys):
+    (src / "train").write_bytes(f"#!/usr/bin/env python3\n{BEFORE}".encode())
+    (src / "link.py").symlink_to(src / "a.py")
+    _, found = report(capsys, "port", "src", "-o", "dst")
+    assert (tmp_path / "dst/train").read_bytes().endswith(AFTER.encode())
+    assert [f["path"] for f in found["findings"] if f["rule"] == "link"] == ["src/link.py"]
+
+
+def test_an_interrupted_run_leaves_whole_files_and_says_so(src, monkeypatch, capsys):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "replace", interrupt)
+    assert main(["port", "src", "--in-place"]) == 130
+    assert "interrupted" in capsys.readouterr().err
+    assert contents(src) == {"a.py": BEFORE.encode()}
+
+
 def test_the_diff_writes_nothing_and_applies(src, capsysbinary):
     assert main(["port", "src", "src/a.py", "--diff"]) == 0
     assert contents(src) == {"a.py": BEFORE.encode()}

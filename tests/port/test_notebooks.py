@@ -77,3 +77,10 @@ def test_another_language_is_left_alone():
     cell = {"cell_type": "code", "source": "import tensorflow"}
     data = json.dumps({"metadata": {"kernelspec": {"language": "swift"}}, "cells": [cell]}).encode()
     assert port_notebook(data)[0] == data
+
+
+@pytest.mark.parametrize("magic", ["%timeit ", "%timeit -n 3 -r2 -q ", "y = %time ", "y = %timeit -o "])
+def test_the_code_that_a_magic_times_is_ported(magic):
+    source = f"import tensorflow as tf\n%time for i in x: pass\n{magic}x.shape.rank"
+    new, _ = port_notebook(json.dumps({"cells": [{"cell_type": "code", "source": source}]}).encode())
+    assert json.loads(new)["cells"][0]["source"].endswith(f"pass\n{magic}len(x.shape)")

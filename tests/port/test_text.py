@@ -15,7 +15,9 @@ SETUP = """def f(x, y, n: int, items: list):
 
 def ported(source):
     text, _ = port_source(source)
-    assert port_source(text)[0] == text
+    again, findings = port_source(text)
+    assert again == text
+    assert text == source or not [finding for finding in findings if "on torchtf already" in finding.advice]
     return text
 
 
@@ -87,6 +89,8 @@ def found(source, *levels):
         ("np.mean(t)", "np.mean(bridge.numpy(t))"),
         ("f'é {x.shape.rank:>{t.shape.ndims}}'", "f'é {len(x.shape):>{len(t.shape)}}'"),
         ('f"{x / [1, 2]}"', """f"{bridge.op(x, '/', [1, 2])}\""""),
+        ("return(i + 1) / 2", "return tf.truediv(i + 1, 2)"),
+        ("x.get_shape()if[1] * t else 0", "x.shape if tf.multiply([1], t) else 0"),
         ("'é😀'; x.shape.rank", "'é😀'; len(x.shape)"),
     ],
 )
@@ -109,6 +113,7 @@ def test_rewrites(before, after):
         "x.shape == y.shape, x.shape == (2, 3), x.shape + (1,), x.shape[0] == 2",
         "x.dtype == tf.float32, x.dtype == y.dtype, x.dtype in (tf.half, tf.float32)",
         "np.zeros(2).dtype == np.float32, np.zeros(2).shape == [2]",
+        "None in [x.shape], [x.shape] == [y.shape], 1 if y == (1, 1) else 2",
         "x.rank, x.max, x.name, x.is_integer()",
         "tf.TensorShape(x).as_list()",
         "a = v[0]\nv[1:].assign(y)",
@@ -169,7 +174,9 @@ def test_an_import_is_split_with_its_comments():
         "from tensorflow.python.eager import context",
         "import tensorflow_hub",
         "from . import tensorflow",
-        "import tensorflow as tf\nimport torchtf\nx += 1",
+        "import torchtf as tf\nx += 1",
+        "import tensorflow as tf\nimport torchtf\ntorchtf.testing.compare(tf.abs, torchtf.abs, 1)",
+        "import tensorflow as tf\nfrom torchtf.testing import compare\ncompare(tf.abs, abs, 1)",
         "import torch\ndef f(x):\n    x += 1\n    return x.numpy()",
     ],
 )
@@ -248,6 +255,39 @@ def test_what_needs_a_person_is_reported_by_line():
     advice = {finding.line: finding.advice for finding in port_source(source)[1]}
     assert "Keras 3" in advice[2]
     assert "torch.utils.data" in advice[3]
+
+
+@pytest.mark.parametrize(
+    ("code", "rules"),
+    [
+        ("t * y, y == t", ["operand", "operand"]),
+        ("t * n, t * t, t * 2, x * y", []),
+        ("tf.cast(t, tf.uint8), tf.cast(x, dtype='int8')", ["cast", "cast"]),
+        ("tf.cast(i, tf.uint8), tf.cast(tf.clip_by_value(t, 0, 255), tf.uint8), tf.cast(t, tf.int32)", []),
+        ("import operator; map(operator.iadd, x, y)", ["operator"]),
+        ("tf.linalg.solve(x, y)", ["singular"]),
+        ("f(tf.metrics.Sum())", ["metric-call"]),
+    ],
+)
+def test_what_the_source_does_not_show_is_reported(code, rules):
+    source = HEADER.format("tensorflow") + SETUP + "    " + code
+    assert [rule for line, rule, _ in found(source, "check") if line == 6] == rules
+
+
+def test_a_half_ported_file_is_finished():
+    done = ported("import tensorflow as tf\ndef f(x):\n    return x[::-1], x.as_list(), x.dtype.max\n")
+    text = ported(done + "from tensorflow import tanh\ny = tanh(z).numpy()\n")
+    assert text == done + "from torchtf import tanh\ny = bridge.numpy(tanh(z))\n"
+
+
+def test_a_file_swapped_by_hand_is_reported_by_line():
+    assert found("import torchtf as tf\ndef f(x):\n    x += 1", "check") == [(3, "rebind", "x += 1")]
+
+
+def test_an_update_that_may_be_torchs_own_stays_in_place():
+    source = "import torch, tensorflow as tf\ndef f(w, step):\n    w -= step\n    t = tf.abs(w)\n    t += 1"
+    assert ported(source).endswith("w -= step\n    t = tf.abs(w)\n    t = t + 1")
+    assert found(source, "check") == [(3, "rebind", "w -= step")]
 
 
 def test_an_f_string_is_rewritten_or_reported_but_never_garbled():

@@ -44,6 +44,14 @@ Difference(
     "An unknown `interpolation` or `fill_mode` is refused. TensorFlow only logs it.",
     run_theirs=False,
 )
+Difference(
+    "s = tf.IndexedSlices(tf.constant([3.0, 4.0]), tf.constant([0, 0]), tf.constant([2])); "
+    "tf.linalg.global_norm([s])",
+    "5.0",
+    "7.0",
+    "Every op takes an `IndexedSlices` as its dense tensor, and returns dense tensors. TensorFlow's norms, "
+    "clips, `cast` and `scalar_mul` work on the values, without adding up those of a repeated index.",
+)
 
 
 def suppression_sample(n):

@@ -231,6 +231,13 @@ Difference(
     "TensorFlow has the right limit in the other float types.",
 )
 Difference(
+    "tf.cast(tf.fill([257], -1.5), tf.uint8)[::256]",
+    "[0, 255]",
+    "[255, 255]",
+    "A float outside an integer type's range has no defined cast. On x86-64, TensorFlow clips most elements "
+    "and wraps the last few. `saturate_cast` clips all.",
+)
+Difference(
     "tf.saturate_cast(np.int64(177), tf.float32)",
     "-9.22337e+18",
     "177.0",

@@ -8,7 +8,7 @@ from torchtf.port import coverage
 from torchtf.port.edits import Editor, Located
 from torchtf.port.findings import Finding, Level, Use
 from torchtf.port.inference import Inference
-from torchtf.port.values import UNKNOWN, Value
+from torchtf.port.values import NOTHING, UNKNOWN, Value
 
 _SUBJECT_LENGTH = 80
 
@@ -87,6 +87,8 @@ class Context:
 
     def bridge(self, name: str) -> str:
         """How to spell a helper of `torchtf.bridge`."""
+        if self.inference.summaries.values.get((self.tree, "bridge"), NOTHING).path == "torchtf.bridge":
+            return f"bridge.{name}"
         return f"{self._import('bridge', 'from torchtf import bridge')}.{name}"
 
     def is_builtin(self, name: str, at: ast.AST) -> bool:
@@ -99,6 +101,14 @@ class Context:
             alias = f"tf_{alias}"
         self.new_imports.add(statement if alias == name else f"{statement} as {alias}")
         return alias
+
+    @cached_property
+    def packages(self) -> set[str]:
+        """The packages that the module imports."""
+        nodes = self.inference.values
+        names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+        names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+        return {name.partition(".")[0] for name in names}
 
     @cached_property
     def _names(self) -> set[str]:

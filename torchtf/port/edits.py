@@ -3,6 +3,7 @@
 import ast
 import re
 from bisect import bisect_left, bisect_right
+from itertools import pairwise
 from typing import NamedTuple
 
 Located = ast.expr | ast.stmt
@@ -12,6 +13,7 @@ _LINE_END = re.compile(rb"\r\n|\r|\n")
 _CLOSING = re.compile(rb"(?:(?:\s|\\|#[^\r\n]*(?![^\r\n]))*\))*")
 _BLANK = re.compile(rb"(?:\s|\\|#[^\r\n]*)*")
 _COMMENT = re.compile(rb"#[^\r\n]*\s*")
+_WORDS = re.compile(rb"[\w\x80-\xff]{2}")
 
 
 class _Edit(NamedTuple):
@@ -144,4 +146,9 @@ def _apply(code: bytes, edits: list[_Edit], start: int, end: int) -> bytes:
         if edit.end <= end:
             parts += [code[start : edit.start], edit.text]
             start = edit.end
-    return b"".join([*parts, code[start:end]])
+    parts = [part for part in (*parts, code[start:end]) if part]
+    # In `return(x).numpy()`, only the bracket that is replaced kept two words apart.
+    return b"".join(
+        b" " + part if _WORDS.fullmatch(before[-1:] + part[:1]) else part
+        for before, part in pairwise([b"", *parts])
+    )

@@ -9,26 +9,17 @@ from torchtf.port import hints, results
 from torchtf.port import values as v
 from torchtf.port.findings import Refusal
 from torchtf.port.scopes import Scope, Summaries
+from torchtf.port.syntax import last_name, repeats, unseen_items
 from torchtf.port.values import ANYTHING, NOTHING, Value
 
 MAX_DEPTH = 200
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
-_TELLING = v.TENSOR | v.SHAPES | v.DTYPES | v.METRIC | v.SEQUENCE | v.ARRAY
+_FILLING_METHODS = {"insert", "extend", "update", "setdefault"}
 _CONSTANTS = {
     kind: Value(bit)
     for kind, bit in {bool: v.INT, int: v.INT, float: v.FLOAT, complex: v.FLOAT, type(None): v.NONE}.items()
 } | {str: Value(v.TEXT), bytes: Value(v.TEXT), type(...): Value(v.OTHER)}
-
-
-def last_name(node: ast.expr) -> str:
-    """`w` for `w` and for `self.w`, and nothing for any other expression."""
-    return getattr(node, "id", "") or getattr(node, "attr", "")
-
-
-def repeats(node: ast.expr) -> bool:
-    """Whether this is the `[0]` of `[0] * n`, which repeats a list."""
-    return isinstance(node, ast.List | ast.Tuple) and len(node.elts) == 1
 
 
 class Expressions:
@@ -92,12 +83,20 @@ class Expressions:
                 self._add_item(owner, self.visit(owner), value)
 
     def _add_item(self, owner: ast.expr, container: Value, item: Value) -> None:
-        if container.may(v.LIST | v.MAPPING) and isinstance(owner, ast.Name | ast.Attribute):
-            grown = v.join(container, v.holding(0, item))
-            if isinstance(owner, ast.Attribute):
-                self.summaries.widen(owner.attr, grown)
-            elif owner.id in self.scope.current:
-                self.bind(owner.id, grown)
+        if not container.may(v.LIST | v.MAPPING):
+            return
+        grown = v.join(container, v.holding(0, item))
+        if isinstance(owner, ast.Attribute):
+            self.summaries.widen(owner.attr, grown)
+        elif isinstance(owner, ast.Name) and owner.id in self.scope.current:
+            self.bind(owner.id, grown)
+        else:
+            self.summaries.widen(unseen_items(owner), item)
+
+    def share(self, container: ast.expr) -> None:
+        """Note that code which the walk does not follow may fill this, if it is a list or dict."""
+        if self.values[container].must(v.LIST | v.MAPPING):
+            self.summaries.widen(unseen_items(container), ANYTHING)
 
     def _unbound(self) -> Value:
         self.summaries.stale |= self.unbound is NOTHING
@@ -138,7 +137,11 @@ class Expressions:
             if not known.kinds and not self._unbound().kinds:
                 return NOTHING
             return hints.from_name(node.attr)
-        return results.attribute(owner, node.attr)
+        found = results.attribute(owner, node.attr)
+        if found.may(v.UNKNOWN) and not found.path:
+            # The owner may be of one of the file's own classes.
+            return v.join(found, v.telling(self.summaries.get(node.attr)))
+        return found
 
     def on_Call(self, node: ast.Call) -> Value:
         function = self.visit(node.func)
@@ -148,6 +151,8 @@ class Expressions:
             value = results.call(function.path, args, keywords)
             return v.join(value, ANYTHING) if function.may(v.UNKNOWN) else value
         self._pass(last_name(node.func), [*enumerate(args), *keywords.items()])
+        for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+            self.share(argument)
         if function.must(v.METRIC):
             return Value(v.FLOAT_TENSOR)
         if function.must(v.OTHER) and function.item:
@@ -156,6 +161,8 @@ class Expressions:
             owner = self.values[node.func.value]
             if node.func.attr == "append" and args:
                 self._add_item(node.func.value, owner, args[0])
+            if node.func.attr in _FILLING_METHODS:
+                self.share(node.func.value)
             if node.func.attr == "add_weight":
                 return Value(v.SOME_TENSOR)
             return results.method(owner, node.func.attr)
@@ -164,10 +171,8 @@ class Expressions:
     def _pass(self, function: str, arguments: list[tuple[int | str, Value]]) -> None:
         """Note what a function of this name is given, for its parameters."""
         for key, value in arguments:
-            if value.may(_TELLING):
-                # Other callers may pass other dtypes, so a float tensor here proves nothing.
-                kinds = value.kinds & _TELLING & ~v.FLOAT_TENSOR | v.SOME_TENSOR * value.may(v.FLOAT_TENSOR)
-                self.summaries.widen((function, "argument", key), Value(kinds, value.item))
+            if (told := v.telling(value)).kinds:
+                self.summaries.widen((function, "argument", key), told)
 
     def on_BinOp(self, node: ast.BinOp) -> Value:
         left, right = self.visit(node.left), self.visit(node.right)
@@ -201,10 +206,13 @@ class Expressions:
             return owner._replace(path="")
         if isinstance(node.slice, ast.Tuple) and owner.must(v.ARRAY):
             return owner
-        if isinstance(node.slice, ast.Constant) and isinstance(node.slice.value, str):
-            found = v.element(owner)
-            return hints.from_name(node.slice.value) if found == ANYTHING else found
-        return v.element(owner)
+        found = v.element(owner)
+        if isinstance(node.ctx, ast.Store) and owner.may(v.LIST | v.MAPPING):
+            # Only the target of `+=` is both stored and walked.
+            found = v.join(found, self.summaries.get(unseen_items(node)))
+        if isinstance(node.slice, ast.Constant) and isinstance(node.slice.value, str) and found == ANYTHING:
+            return hints.from_name(node.slice.value)
+        return found
 
     def on_Starred(self, node: ast.Starred) -> Value:
         return v.element(self.visit(node.value))
@@ -275,15 +283,21 @@ class Expressions:
             if arg and arg.annotation:
                 self.visit(arg.annotation)
         mentioned = {} if isinstance(function, ast.Lambda) else hints.from_docstring(function)
+        names = [getattr(function, "name", "<lambda>")]
+        if names == ["__init__"] and isinstance(self.scope.node, ast.ClassDef):
+            names.append(self.scope.node.name)
         self.scope = Scope(function, self.scope)
-        name = getattr(function, "name", "<lambda>")
         first = -1 if named and named[0].arg in ("self", "cls") else 0
         for position, (arg, default) in enumerate(zip(named, defaults, strict=True), first):
             value = hints.from_annotation(arg.annotation)
+            keys = [(name, "argument", key) for name in names for key in (position, arg.arg)]
+            passed = v.join_all(map(self.summaries.get, keys))
             if value.may(v.UNKNOWN):
-                passed = [self.summaries.get((name, "argument", key)) for key in (position, arg.arg)]
                 guessed = [hints.from_name(arg.arg), Value(mentioned.get(arg.arg, 0))]
-                value = v.join_all([value, *passed, *guessed])
+                value = v.join_all([value, passed, *guessed])
+            else:
+                # TensorFlow code often passes a scalar tensor for a `float`.
+                value = v.join(value, Value(passed.kinds & v.TENSOR if value.must(v.NUMBER) else 0))
             self.bind(arg.arg, v.join(value, default._replace(path="")))
         for arg, kinds in ((args.vararg, v.TUPLE), (args.kwarg, v.MAPPING)):
             if arg:

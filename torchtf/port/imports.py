@@ -32,14 +32,16 @@ def paths(node: Import) -> list[str]:
     return [f"{node.module}.{alias.name}".removesuffix(".*") for alias in node.names]
 
 
-def swap(context: Context, rewrite: bool) -> None:
-    """Swap each import that torchtf can serve, if `rewrite`, and report the others."""
+def swap(context: Context, rewrite: bool) -> bool:
+    """Say whether torchtf can serve any import. Swap those, if `rewrite`, and report the others."""
+    serves = False
     needs_keras = {use.name for use in context.uses if not use.covered and "keras" in use.name}
     for node in statements(context):
         homes = [
             _new_home(context, node, alias, path, needs_keras)
             for alias, path in zip(node.names, paths(node), strict=True)
         ]
+        serves |= any(homes)
         if rewrite and any(homes):
             context.report(SWAP, node)
             editor = context.editor
@@ -51,6 +53,7 @@ def swap(context: Context, rewrite: bool) -> None:
             ):
                 if context.value(function).path.endswith(("import_module", "__import__", "importorskip")):
                     context.report(DYNAMIC, call)
+    return serves
 
 
 def _new_home(

@@ -71,6 +71,7 @@ class Inference(Expressions):
 
     def on_Assign(self, node: ast.Assign) -> None:
         value = self.visit(node.value)
+        self.share(node.value)
         for target in node.targets:
             match target, node.value:
                 case ast.Tuple(elts=names), ast.Tuple(elts=members) if len(names) == len(members) and not any(

@@ -6,11 +6,10 @@ import re
 _PYTHON_CELL = re.compile(rb"%%(?:time|timeit|capture|prun|debug)\b")
 _REST = rb"(?:\\\r?\n|[^\r\n])*"
 _LINE_MAGIC = re.compile(
-    rb"(?P<timed>%time +(?=\w))"
-    rb"|(?P<assigned>[\w.]+(?: *, *[\w.]+)* *= *)[%!]"
+    rb"(?P<assigned>[\w.]+(?: *, *[\w.]+)* *= *)?"
+    rb"(?:(?P<timed>%time(?:it)? +(?:-[nrp] *\d+ +|-[oqtc] +)*(?!for |while |with |if )(?=\w))|[%!?]"
     + _REST
-    + rb"|[%!?]"
-    + _REST
+    + rb")"
     + rb"|[\w.*]+\?\??[ \t]*(?![^\r\n])"
     rb"|(?:pip|conda|cd|ls|cat|mkdir|rm|cp|mv) +(?!if |in |is |and |or |not )[\w~$]" + _REST
 )
@@ -39,7 +38,7 @@ def mask(cell: bytes) -> bytes | None:
     while (at := _skip_indent(cell, at)) < len(cell):
         if magic := _LINE_MAGIC.match(cell, at):
             start = magic.end("assigned") if magic["assigned"] else at
-            stand_in = b"_;" if magic["timed"] else b"_"
+            stand_in = b"_" if not magic["timed"] else b"" if magic["assigned"] else b"_;"
             masked[start : magic.end()] = stand_in + blank(cell[start + len(stand_in) : magic.end()])
             at = magic.end()
         at = _end_of_statement(cell, at)

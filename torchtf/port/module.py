@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import NamedTuple
 
-from torchtf.port import imports, names, rules
+from torchtf.port import coverage, imports, names, rules
 from torchtf.port import values as v
 from torchtf.port.context import Context, Rule
 from torchtf.port.expressions import MAX_DEPTH
@@ -13,7 +13,12 @@ from torchtf.port.findings import Finding, Refusal, Use
 
 MAX_CODE_BYTES = 4 << 20
 
-ALREADY = Rule("ported", "check", "This file imports torchtf already, so nothing in it is rewritten.")
+_ALREADY = "This file is on torchtf already, so it is not rewritten. If it is TensorFlow code, mend this:"
+BOTH = Rule(
+    "ported",
+    "check",
+    "This file imports TensorFlow too, so it is ported. If it compares the two, keep the original.",
+)
 INDIRECT = Rule(
     "rebind",
     "check",
@@ -56,13 +61,13 @@ def port_module(code: bytes, python: bytes, spans: list[tuple[int, int]]) -> Por
         return Ported([code[start:end] for start, end in spans], [], [])
     context = Context(tree, code)
     names.inspect_names(context)
-    packages = {
-        path.partition(".")[0]: node for node in imports.statements(context) for path in imports.paths(node)
-    }
-    if "torchtf" in packages:
-        context.report(ALREADY, packages["torchtf"])
-        imports.swap(context, rewrite=False)
-    elif context.uses or packages.keys() & {"tensorflow", "tf_keras"} or _handles_tensors(context):
+    packages = context.packages
+    if "torchtf" in packages and (not imports.swap(context, rewrite=False) or _compares(context)):
+        _report_rewrites(context)
+    elif context.uses or packages & {"tensorflow", "tf_keras"} or _handles_tensors(context):
+        for node in imports.statements(context):
+            if any(coverage.within(path, "torchtf") for path in imports.paths(node)):
+                context.report(BOTH, node)
         rules.apply(context)
         first_use = min((edit.start for edit in context.editor.edits), default=0)
         names.shorten_paths(context)
@@ -71,7 +76,7 @@ def port_module(code: bytes, python: bytes, spans: list[tuple[int, int]]) -> Por
             imports.add_needed(context, first_use)
     else:
         imports.swap(context, rewrite=False)
-        if not packages.keys() & {"torch", "jax"}:
+        if not packages & {"torch", "jax"}:
             _report_overwrites(context)
     findings = sorted(set(context.findings), key=lambda finding: (finding.line, finding.column, finding))
     return Ported(context.editor.result(spans), findings, sorted(context.uses, key=lambda use: use.line))
@@ -85,6 +90,23 @@ def _handles_tensors(context: Context) -> bool:
         and context.value(node.value).must(v.SHAPES | v.DTYPES)
         for node in context.inference.values
     )
+
+
+def _compares(context: Context) -> bool:
+    """Whether a module uses `torchtf.testing`, and so imports both libraries on purpose."""
+    return any(coverage.within(value.path, "torchtf.testing") for value in context.inference.values.values())
+
+
+def _report_rewrites(context: Context) -> None:
+    """Say what porting would change, and change nothing: here `x += y` may be meant as torch has it."""
+    rules.apply(context)
+    context.editor.edits.clear()
+    context.findings = [
+        found._replace(level="check", advice=f"{_ALREADY} {found.advice}")
+        if found.level == "rewrite"
+        else found
+        for found in context.findings
+    ]
 
 
 def _report_overwrites(context: Context) -> None:

@@ -30,16 +30,18 @@ _NUMPY_REDUCTIONS = {"sum", "prod", "mean", "std", "max", "min", "argmax", "argm
 _PLAIN_MODULES = {
     "math": v.NUMBER,
     "time": v.FLOAT,
-    **dict.fromkeys(("os", "re", "json", "datetime", "pathlib", "logging", "string", "scipy"), v.OTHER),
+    **dict.fromkeys(("os", "re", "json", "datetime", "pathlib", "logging", "string"), v.OTHER),
+    "scipy": v.OTHER | v.ARRAY | v.NUMBER,
 }
 _BUILTINS = {
     **dict.fromkeys(("len", "int", "bool", "ord", "isinstance", "hasattr", "hash", "id"), Value(v.INT)),
     **dict.fromkeys(("str", "repr", "format", "chr", "bytes"), Value(v.TEXT)),
-    **dict.fromkeys(("dict", "set", "frozenset"), Value(v.MAPPING, ANYTHING)),
+    **dict.fromkeys(("set", "frozenset"), Value(v.MAPPING, ANYTHING)),
     **dict.fromkeys(("slice", "open", "type"), Value(v.OTHER)),
     "float": Value(v.FLOAT),
     "range": Value(v.LIST, Value(v.INT)),
 }
+_BRIDGED = {"op": ANYTHING, "numpy": Value(v.ARRAY | v.NUMBER), "shape": Value(v.TENSOR_SHAPE)}
 _INTS = Value(v.LIST, Value(v.INT))
 
 
@@ -115,8 +117,17 @@ def method(owner: Value, name: str) -> Value:
 def call(path: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     """The result of calling an imported function or a builtin."""
     package, _, name = path.partition(".")
+    if path.startswith("torchtf.bridge."):
+        # What a helper returns has TensorFlow's meaning already, so no rule may take it up again.
+        return _BRIDGED.get(path.rpartition(".")[2], Value(v.OTHER))
+    if coverage.home(path) and path.endswith(".Variable") and args and "dtype" not in keywords:
+        return v.as_tensor(args[0])
     if coverage.home(path):
         return _tensorflow_call(path, dict(zip(coverage.parameters(path), args, strict=False), **keywords))
+    if path == "builtins.dict":
+        return v.holding(v.MAPPING, v.join_all([ANYTHING, *keywords.values()]))
+    if path == "math.prod":
+        return _builtin_call("sum", args)
     if package == "builtins":
         return _builtin_call(name, args)
     if package == "numpy":
@@ -186,7 +197,12 @@ def _tensor_result(path: str, name: str, given: Mapping[str, Value]) -> Value:
             return _tensor_of(parameters[key].default)
     if name in _INTEGER_RESULTS or (name.startswith("where") and "x" not in given):
         return Value(v.INT_TENSOR)
-    if name in _FLOAT_RESULTS and "on_value" not in given:
+    if name == "resize" and "method" in given:
+        # The nearest neighbour keeps the dtype of the images.
+        return v.join(Value(v.FLOAT_TENSOR), v.as_tensor(given.get("images", ANYTHING)))
+    if name == "one_hot" and (fill := given.get("on_value") or given.get("off_value")):
+        return v.as_tensor(fill)
+    if name in _FLOAT_RESULTS:
         return Value(v.FLOAT_TENSOR)
     first = _DATA_PARAMETERS.get(name) or next(iter(parameters), "")
     if name in _ELEMENTWISE and len(given) > 1:

@@ -2,7 +2,9 @@
 
 import gc
 import os
+import re
 import shutil
+import signal
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -14,6 +16,7 @@ from torchtf.port.files import Job
 from torchtf.port.findings import Finding, Refusal, Result
 
 _CODE_SUFFIXES = (".py", ".pyw", ".ipynb")
+_SHEBANG = re.compile(rb"#!.*\bpython")
 # Folders of other people's code, and of copies. They are carried over, but not ported.
 _FOREIGN = {
     ".git",
@@ -114,9 +117,11 @@ def _walk(root: Path, notes: list[Result]) -> Iterator[tuple[Path, bool]]:
             foreign.add(folder)
         folders.sort()
         for path in (folder / entry for entry in sorted(folders + names)):
-            is_code = folder not in foreign and path.suffix.lower() in _CODE_SUFFIXES
+            is_code = folder not in foreign and _is_code(path)
             if path.is_symlink():
-                leads_out = not Path(os.path.realpath(path)).is_relative_to(root.resolve())
+                # In a copy, an absolute link still leads to the source.
+                is_inner = Path(os.path.realpath(path)).is_relative_to(root.resolve())
+                leads_out = not is_inner or path.readlink().is_absolute()
                 if leads_out and folder not in foreign and (is_code or path.is_dir()):
                     notes.append(Result(str(path), findings=[_LINK]))
                 yield path, False
@@ -126,12 +131,26 @@ def _walk(root: Path, notes: list[Result]) -> Iterator[tuple[Path, bool]]:
                 notes.append(Result(str(path), findings=[Refusal("it is not a regular file").finding]))
 
 
+def _is_code(path: Path) -> bool:
+    """Whether a file is Python, by its suffix or, for a command without one, by its first line."""
+    if path.suffix or not path.is_file() or not os.access(path, os.R_OK):
+        return path.suffix.lower() in _CODE_SUFFIXES
+    with path.open("rb") as file:
+        return bool(_SHEBANG.match(file.readline(256)))
+
+
+def _start_worker() -> None:
+    # Without the freeze, the collector would spend half of the time looking at torch's own objects.
+    gc.freeze()
+    # On Ctrl-C a worker finishes its files, and the main process alone says what happened.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def _run(work: list[Job], jobs: int | None) -> list[Result]:
     def collect(results: Iterable[Result]) -> list[Result]:
         return list(tqdm(results, total=len(work), unit="file", delay=1, leave=False, disable=None))
 
     if jobs == 1 or len(work) < _PARALLEL_FROM:
         return collect(map(files.run, work))
-    # Without the freeze, the collector would spend half of the time looking at torch's own objects.
-    with ProcessPoolExecutor(jobs, initializer=gc.freeze) as pool:
+    with ProcessPoolExecutor(jobs, initializer=_start_worker) as pool:
         return collect(pool.map(files.run, work, chunksize=8))

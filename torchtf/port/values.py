@@ -73,6 +73,13 @@ def join_all(values: Iterable[Value]) -> Value:
     return reduce(join, values, NOTHING)
 
 
+def telling(value: Value) -> Value:
+    """What a value seen in one place suggests for another, where other dtypes than floats may come too."""
+    kinds = value.kinds & (INT_TENSOR | SOME_TENSOR | SHAPES | DTYPES | METRIC | SEQUENCE | ARRAY)
+    kinds |= SOME_TENSOR * value.may(FLOAT_TENSOR)
+    return Value(kinds, value.item) if kinds else NOTHING
+
+
 def holding(kinds: int, item: Value) -> Value:
     """A container. Only two levels are kept, so that `x = [x]` in a loop settles."""
     if item.item and item.item.item:

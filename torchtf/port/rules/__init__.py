@@ -8,9 +8,16 @@ from torchtf.port.context import Context
 from torchtf.port.rules import augmented, calls, comparisons, dtypes, operators, shapes, slices
 
 _RULES: dict[type, tuple[Callable[[Context, Any], None], ...]] = {
-    ast.Attribute: (shapes.attribute, shapes.truth, dtypes.attribute, calls.graph_attribute),
-    ast.Call: (shapes.call, calls.call),
-    ast.Subscript: (slices.subscript,),
+    ast.Attribute: (
+        shapes.attribute,
+        shapes.truth,
+        dtypes.attribute,
+        calls.graph_attribute,
+        calls.operator_function,
+    ),
+    ast.Name: (shapes.truth,),
+    ast.Call: (shapes.call, shapes.truth, calls.call),
+    ast.Subscript: (slices.subscript, shapes.truth),
     ast.BinOp: (operators.binary,),
     ast.AugAssign: (augmented.assignment,),
     ast.Compare: (comparisons.compare,),

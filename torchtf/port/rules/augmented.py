@@ -4,8 +4,8 @@ import ast
 
 from torchtf.port import values as v
 from torchtf.port.context import Context, Rule
-from torchtf.port.expressions import last_name
-from torchtf.port.rules.operators import MAYBE_DIVISION, OPERATORS, diagnose, function_for
+from torchtf.port.rules.operators import OPERATORS, diagnose, function_for
+from torchtf.port.syntax import last_name
 
 REBIND = Rule("rebind", "rewrite", "TensorFlow makes a new tensor here; torch would overwrite the old one.")
 SIDE_EFFECT = Rule(
@@ -13,6 +13,12 @@ SIDE_EFFECT = Rule(
     "manual",
     "If the target is a tensor, torch overwrites it in place. Name the part that calls a function, and "
     "write `target = target + value`.",
+)
+MIXED = Rule(
+    "rebind",
+    "check",
+    "This file uses PyTorch too, so this stays in place. If the target was a TensorFlow tensor, write "
+    "`x = x + y`: torch would overwrite it.",
 )
 _PURE_CALLS = {"len", "str", "int", "tuple", "format"}
 
@@ -34,11 +40,15 @@ def assignment(context: Context, node: ast.AugAssign) -> None:
     overwrites = may_overwrite(context, node)
     # Only for these kinds is `x = x + y` the same as `x += y`.
     immutable = context.value(target).must(v.TENSOR | v.NUMBER)
-    if rule is MAYBE_DIVISION:
+    if rule and rule.level == "check":
         if immutable or not overwrites:
             context.report(rule, node)
         rule = None
     if not (rule or overwrites):
+        return
+    # An update such as `weight -= step` must still reach a torch parameter.
+    if "torch" in context.packages and not immutable:
+        context.report(MIXED, node)
         return
     if any(map(_has_effect, ast.walk(target))):
         context.report(SIDE_EFFECT, node)

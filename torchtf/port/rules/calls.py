@@ -18,6 +18,13 @@ NAME = Rule("graph", "check", "Only a Variable has a name. That of any other ten
 SLICE_OBJECT = Rule(
     "slice", "check", "If this slices a tensor, write bridge.sliced(x)[index]: torch takes no negative step."
 )
+OPERATOR = Rule(
+    "operator",
+    "check",
+    "If this is given tensors, use tf.add, tf.truediv and so on: torch's operator differs.",
+)
+_OPERATOR_FUNCTIONS = {f"operator.{name}" for name in ("truediv", "iadd", "isub", "imul", "itruediv", "ipow")}
+_DIFFERENTIABLE = v.FLOAT_TENSOR | v.SOME_TENSOR
 _GRAPH_ATTRIBUTES = {"op", "graph", "name", "eval", "ref", "experimental_ref", "consumers"}
 
 
@@ -38,8 +45,12 @@ def call(context: Context, node: ast.Call) -> None:
         # Of an unseen tensor, numpy's other functions give the right value or raise. This one gives a method.
         suspect = v.TENSOR | v.UNKNOWN if function.path == "numpy.size" else v.TENSOR
         for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
-            is_tensor = context.value(argument).may(suspect) and not isinstance(argument, ast.Starred)
-            if is_tensor and context.rewrites(NUMPY, argument):
+            value = context.value(argument)
+            is_tensor = value.may(suspect) or (
+                value.must(v.SEQUENCE) and v.element(value).may(_DIFFERENTIABLE)
+            )
+            is_whole = not isinstance(argument, ast.Starred | ast.GeneratorExp)
+            if is_tensor and is_whole and context.rewrites(NUMPY, argument):
                 editor.wrap(argument, context.bridge("numpy"))
     elif function.path == "builtins.slice":
         if len(node.args) == 3 and isinstance(node.args[2], ast.UnaryOp):
@@ -48,6 +59,12 @@ def call(context: Context, node: ast.Call) -> None:
         possible = context.value(node.func.value).may(v.TENSOR | v.UNKNOWN) and not node.args + node.keywords
         if possible and context.rewrites(NUMPY, node):
             editor.retail(node, node.func.value, f"{context.bridge('numpy')}(", ")")
+
+
+def operator_function(context: Context, node: ast.Attribute) -> None:
+    """`operator.iadd` and the like."""
+    if context.value(node).path in _OPERATOR_FUNCTIONS:
+        context.report(OPERATOR, node)
 
 
 def graph_attribute(context: Context, node: ast.Attribute) -> None:

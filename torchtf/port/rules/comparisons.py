@@ -6,7 +6,7 @@ import torch
 
 from torchtf.port import coverage
 from torchtf.port import values as v
-from torchtf.port.context import Context
+from torchtf.port.context import Context, Rule
 from torchtf.port.rules import dtypes, operators, shapes
 from torchtf.port.values import Value
 
@@ -22,7 +22,11 @@ def compare(context: Context, node: ast.Compare) -> None:
         elif isinstance(op, ast.Eq | ast.NotEq) and _equality(context, node, left, right):
             continue
         elif len(node.ops) == 1 and type(op) in operators.OPERATORS:
-            operators.mend(context, node, left, op, right)
+            rule = _rule_for_sequences(context, node) if isinstance(op, ast.Eq | ast.NotEq) else None
+            if not rule:
+                operators.mend(context, node, left, op, right)
+            elif context.rewrites(rule, node):
+                operators.call_bridge(context, node, left, operators.OPERATORS[type(op)].symbol)
 
 
 def _equality(context: Context, node: ast.Compare, left: ast.expr, right: ast.expr) -> bool:
@@ -41,14 +45,36 @@ def _equality(context: Context, node: ast.Compare, left: ast.expr, right: ast.ex
     return False
 
 
+def _rule_for_sequences(context: Context, node: ast.Compare) -> Rule | None:
+    """Why `==` may turn false although neither side is a shape or dtype, nor evidently a tensor."""
+    a, b = context.value(node.left), context.value(node.comparators[0])
+    for one, other in ((a, b), (b, a)):
+        if one.must(v.SEQUENCE) and not other.may(v.TENSOR):
+            if rule := _rule_for_members(v.element(one), v.element(other)):
+                return rule
+            # Had TensorFlow given several bools for this, they could not have been tested.
+            if other == v.ANYTHING and v.element(one).must(v.NUMBER) and not shapes.is_tested(context, node):
+                return operators.OPERAND
+    return None
+
+
+def _rule_for_members(members: Value, other: Value) -> Rule | None:
+    if other.kinds == v.NONE:
+        return None
+    if members.may(v.SHAPES) and not other.must(_LIKE_SHAPE):
+        return shapes.SHAPE
+    return dtypes.DTYPE if members.may(v.DTYPES) and not other.must(v.DTYPES) else None
+
+
 def _membership(context: Context, node: ast.Compare, left: ast.expr, op: ast.cmpop, right: ast.expr) -> None:
     value, members = context.value(left), v.element(context.value(right))
     if context.value(right).may(v.MAPPING):
         return
-    mixes = members.may(v.DTYPE) or (value.may(v.DTYPES) and members.must(v.TEXT | v.OTHER))
+    named = value.may(v.DTYPES) and members.must(v.TEXT | v.OTHER)
+    rule = dtypes.DTYPE if named else _rule_for_members(members, value)
     if value.must(v.SHAPES | v.DTYPES):
         _restore(context, node, left, members)
-    elif mixes and len(node.ops) == 1 and context.rewrites(dtypes.DTYPE, node):
+    elif rule and len(node.ops) == 1 and context.rewrites(rule, node):
         operators.call_bridge(context, node, left, "in" if isinstance(op, ast.In) else "not in")
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from torchtf.port import values as v
 from torchtf.port.context import Context, Rule
-from torchtf.port.expressions import repeats
 from torchtf.port.rules import shapes
+from torchtf.port.syntax import repeats
 from torchtf.port.values import Value
 
 OPERAND = Rule("operand", "rewrite", "torch's operators take no list, tuple or numpy array beside a tensor.")
@@ -18,6 +18,12 @@ MAYBE_DIVISION = Rule(
     "check",
     "The source does not show the dtype. If this divides int32 or int64 tensors, write tf.truediv(x, y): "
     "TensorFlow gives float64, and torch's operator float32.",
+)
+MAYBE_OPERAND = Rule(
+    "operand",
+    "check",
+    "The source does not show what stands beside this tensor. If it can be a numpy array or a list, write "
+    "tf.convert_to_tensor(value, tensor.dtype): torch promotes to an array's dtype, and equals no list.",
 )
 
 
@@ -69,11 +75,12 @@ def diagnose(context: Context, left: ast.expr, symbol: str, right: ast.expr) -> 
         return FLOOR
     if symbol == "/" and a.must(v.NUMBER) and b.may(v.TENSOR) and getattr(left, "value", None) not in (1, 2):
         return RECIPROCAL
-    if symbol != "/" or floating:
-        return None
-    if either.may(v.INT_TENSOR):
+    if symbol == "/" and not floating and either.may(v.INT_TENSOR):
         return DIVISION
-    return MAYBE_DIVISION if either.may(v.SOME_TENSOR | v.UNKNOWN) and not either.may(_FLOATING) else None
+    if symbol == "/" and either.may(v.SOME_TENSOR | v.UNKNOWN) and not either.may(_FLOATING):
+        return MAYBE_DIVISION
+    unseen = any(one.may(v.TENSOR) and other.kinds & ~v.NONE == v.UNKNOWN for one, other in ((a, b), (b, a)))
+    return MAYBE_OPERAND if unseen else None
 
 
 def _wants_tensor(unknown: Value, symbol: str, operand: Value, node: ast.expr) -> bool:
@@ -112,7 +119,7 @@ def mend(context: Context, node: ast.expr, left: ast.expr, op: ast.AST, right: a
     """Replace an operator by a call, if it needs that."""
     symbol = OPERATORS[type(op)].symbol
     rule = diagnose(context, left, symbol, right)
-    if rule is MAYBE_DIVISION:
+    if rule and rule.level == "check":
         context.report(rule, node)
     elif rule and context.rewrites(rule, node):
         context.editor.ungroup(left, node)

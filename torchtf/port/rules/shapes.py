@@ -59,16 +59,15 @@ def _dimension_value(context: Context, node: ast.Attribute) -> None:
         context.editor.retail(node, node.value, "", "")
 
 
-def truth(context: Context, node: ast.Attribute) -> None:
-    """`if x.shape:`. A scalar's TensorShape is true, and its torch.Size is not."""
+def is_tested(context: Context, node: ast.expr) -> bool:
+    """Whether Python asks for the truth of an expression."""
     parent = context.parent(node)
-    tested = isinstance(parent, _TESTS) or getattr(parent, "test", None) is node
-    if (
-        node.attr == "shape"
-        and tested
-        and context.value(node).must(v.SHAPES)
-        and context.rewrites(SHAPE, node)
-    ):
+    return isinstance(parent, _TESTS) or getattr(parent, "test", None) is node
+
+
+def truth(context: Context, node: ast.expr) -> None:
+    """`if x.shape:`. A scalar's TensorShape is true, and its torch.Size is not."""
+    if context.value(node).must(v.SHAPES) and is_tested(context, node) and context.rewrites(SHAPE, node):
         restore(context, node)
 
 

@@ -4,7 +4,7 @@ import ast
 
 from torchtf.port import values as v
 from torchtf.port.context import Context, Rule
-from torchtf.port.expressions import last_name
+from torchtf.port.syntax import last_name
 
 STEP = Rule("slice", "rewrite", "torch's slices take no negative step.")
 LIST_INDEX = Rule("slice", "rewrite", "TensorFlow reads x[[i, j]] as x[i, j], and torch as two rows.")
