@@ -12,6 +12,7 @@ FACTORABLE = ("float32", "float64", *COMPLEX)
 SOLVE_ULPS, VECTOR_ULPS = 64, 1024
 solver = functools.partial(record, ulps=SOLVE_ULPS, large=256)
 factoring = functools.partial(record, ulps=VECTOR_ULPS, large=128)
+spectral = functools.partial(factoring, routes=True)
 
 
 def conditioned(shape, dtype="float32", seed=0, kind="general"):
@@ -235,12 +236,12 @@ def qr(d):
     return call(one_argument(d, square=False), d.bool())
 
 
-@factoring("linalg.svd:factors", run=run_svd)
+@spectral("linalg.svd:factors", run=run_svd)
 def svd(d):
     return call(one_argument(d, square=False), d.bool(), d.int(0, 2) > 0)
 
 
-@factoring("linalg.svd:nan", gradient=False)
+@spectral("linalg.svd:nan", gradient=False)
 def svd_of_nan(d):
     x = conditioned([2, d.size(1), d.size(1)], d.dtype(FACTORABLE[:2]))
     x.array[0, 0, 0] = d.choice([np.nan, np.inf])
@@ -254,22 +255,22 @@ def hermitian(d):
     return call(x)
 
 
-record("linalg.eigh:factors", run=run_eigh, ulps=VECTOR_ULPS)(hermitian)
-factoring("linalg.eigvalsh", sample=square_sample("hermitian"), torch=torch.linalg.eigvalsh)(hermitian)
+record("linalg.eigh:factors", run=run_eigh, ulps=VECTOR_ULPS, routes=True)(hermitian)
+spectral("linalg.eigvalsh", sample=square_sample("hermitian"), torch=torch.linalg.eigvalsh)(hermitian)
 
 
-@factoring("linalg.eigvals:sorted", run=lambda tf, x: by_real_part(tf, x, tf.linalg.eigvals(x)))
-@factoring("linalg.eig:factors", run=run_eig)
+@spectral("linalg.eigvals:sorted", run=lambda tf, x: by_real_part(tf, x, tf.linalg.eigvals(x)))
+@spectral("linalg.eig:factors", run=run_eig)
 def eig(d):
     return call(one_argument(d, kind="diagonalizable"))
 
 
 # The factors as they come, whose signs and order may differ from TensorFlow's.
 @factoring("linalg.qr", sample=square_sample(), torch=torch.linalg.qr, values=False)
-@factoring("linalg.svd", sample=square_sample(), torch=lambda x: torch.linalg.svd(x, False), values=False)
-@factoring("linalg.eigh", sample=square_sample("hermitian"), torch=torch.linalg.eigh, values=False)
-@factoring("linalg.eig", sample=square_sample(), torch=torch.linalg.eig, values=False, large=64)
-@factoring("linalg.eigvals", sample=square_sample(), torch=torch.linalg.eigvals, values=False, large=64)
+@spectral("linalg.svd", sample=square_sample(), torch=lambda x: torch.linalg.svd(x, False), values=False)
+@spectral("linalg.eigh", sample=square_sample("hermitian"), torch=torch.linalg.eigh, values=False)
+@spectral("linalg.eig", sample=square_sample(), torch=torch.linalg.eig, values=False, large=64)
+@spectral("linalg.eigvals", sample=square_sample(), torch=torch.linalg.eigvals, values=False, large=64)
 def factors(d):
     return call(matrices(d))
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
-from torchtf.ops.linalg.matrices import FACTORABLE, matrices, on_finite, surely_finite
+from torchtf._native import accelerate
+from torchtf.ops.linalg.matrices import FACTORABLE, has_small_sides, matrices, on_finite, surely_finite
 from torchtf.ops.linalg.spectra import from_lower, hermitian_decomposition, singular_decomposition
 from torchtf.ops.math.operands import differentiated, narrowed, require, widened
 
@@ -55,6 +56,13 @@ def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) 
     return Qr(narrowed(q, x), narrowed(r, x))
 
 
+_svdvals = accelerate(
+    "small_svdvals(Tensor a) -> Tensor",
+    lambda x: on_finite(lambda finite: (torch.linalg.svdvals(finite),), x)[0],
+    has_small_sides,
+)
+
+
 @export("linalg.svd")
 def svd(
     tensor: TensorLike, full_matrices: bool = False, compute_uv: bool = True, name: str | None = None
@@ -71,7 +79,7 @@ def svd(
     x = matrices("linalg.svd", "tensor", tensor)
     if compute_uv:
         return singular_decomposition(x, bool(full_matrices))
-    return on_finite(lambda finite: (torch.linalg.svdvals(finite),), x)[0]
+    return _svdvals(x)
 
 
 def _finite(op: str, x: Tensor) -> Tensor:
@@ -80,9 +88,37 @@ def _finite(op: str, x: Tensor) -> Tensor:
     return x
 
 
-def _hermitian(op: str, tensor: TensorLike) -> Tensor:
-    x = matrices(op, "tensor", tensor, True)
+def _hermitian(op: str, x: Tensor) -> Tensor:
     return x if surely_finite(x) else _finite(op, x.tril())
+
+
+def _hermitian_pairs(x: Tensor) -> tuple[Tensor, Tensor]:
+    values, vectors = hermitian_decomposition(_hermitian("linalg.eigh", x))
+    return values.to(vectors.dtype), vectors
+
+
+def _hermitian_values(x: Tensor) -> Tensor:
+    x = _hermitian("linalg.eigvalsh", x)
+    return torch.linalg.eigvalsh(from_lower(x) if differentiated(x) else x).to(x.dtype)
+
+
+def _general_pairs(x: Tensor) -> tuple[Tensor, Tensor]:
+    values, vectors = torch.linalg.eig(_finite("linalg.eig", x))
+    if not x.is_complex():
+        return values, vectors
+    order = values.abs().argsort(stable=True)
+    return values.gather(-1, order), vectors.gather(-1, order.unsqueeze(-2).expand(vectors.shape))
+
+
+def _general_values(x: Tensor) -> Tensor:
+    values = torch.linalg.eigvals(_finite("linalg.eigvals", x))
+    return values.gather(-1, values.abs().argsort(stable=True)) if x.is_complex() else values
+
+
+_eigh = accelerate("small_eigh(Tensor a) -> (Tensor, Tensor)", _hermitian_pairs, has_small_sides)
+_eigvalsh = accelerate("small_eigvalsh(Tensor a) -> Tensor", _hermitian_values, has_small_sides)
+_eig = accelerate("small_eig(Tensor a) -> (Tensor, Tensor)", _general_pairs, has_small_sides)
+_eigvals = accelerate("small_eigvals(Tensor a) -> Tensor", _general_values, has_small_sides)
 
 
 @export("linalg.eigh")
@@ -95,8 +131,7 @@ def eigh(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
     >>> tf.linalg.eigh([[2.0, 0.0], [1.0, 2.0]])[0]
     tensor([1., 3.])
     """
-    values, vectors = hermitian_decomposition(_hermitian("linalg.eigh", tensor))
-    return values.to(vectors.dtype), vectors
+    return _eigh(matrices("linalg.eigh", "tensor", tensor, True))
 
 
 @export("linalg.eigvalsh")
@@ -106,8 +141,7 @@ def eigvalsh(tensor: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.linalg.eigvalsh([[2.0, 0.0], [1.0, 2.0]])
     tensor([1., 3.])
     """
-    x = _hermitian("linalg.eigvalsh", tensor)
-    return torch.linalg.eigvalsh(from_lower(x) if differentiated(x) else x).to(x.dtype)
+    return _eigvalsh(matrices("linalg.eigvalsh", "tensor", tensor, True))
 
 
 @export("linalg.eig")
@@ -119,12 +153,7 @@ def eig(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
     >>> tf.linalg.eig(tf.constant([[0.0, 1.0], [-1.0, 0.0]]))[0]
     tensor([0.+1.j, 0.-1.j])
     """
-    x = _finite("linalg.eig", matrices("linalg.eig", "tensor", tensor, True))
-    values, vectors = torch.linalg.eig(x)
-    if not x.is_complex():
-        return values, vectors
-    order = values.abs().argsort(stable=True)
-    return values.gather(-1, order), vectors.gather(-1, order.unsqueeze(-2).expand(vectors.shape))
+    return _eig(matrices("linalg.eig", "tensor", tensor, True))
 
 
 @export("linalg.eigvals")
@@ -134,6 +163,4 @@ def eigvals(tensor: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.linalg.eigvals(tf.constant([[2.0]]))
     tensor([2.+0.j])
     """
-    x = _finite("linalg.eigvals", matrices("linalg.eigvals", "tensor", tensor, True))
-    values = torch.linalg.eigvals(x)
-    return values.gather(-1, values.abs().argsort(stable=True)) if x.is_complex() else values
+    return _eigvals(matrices("linalg.eigvals", "tensor", tensor, True))

@@ -39,6 +39,12 @@ def is_small(a: Tensor, b: Tensor | None = None) -> bool:
     return a.dtype in WIDE_FLOATS and a.shape[-1] <= 16 and (b is None or b.shape[-1] <= 16)
 
 
+def has_small_sides(a: Tensor, *_: object) -> bool:
+    """Whether the kernels for eigenvalues and singular values take these matrices."""
+    sizes = a.shape
+    return a.dtype in WIDE_FLOATS and 0 < sizes[-1] <= 16 and 0 < sizes[-2] <= 16
+
+
 def surely_finite(x: Tensor) -> bool:
     """Whether a quick look shows that `x` has no NaN or infinity."""
     return readable(x) and cmath.isfinite(x.sum().item())

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from torchtf._native import define
-from torchtf.ops.linalg.matrices import on_finite
+from torchtf.ops.linalg.matrices import has_small_sides, on_finite
 
 
 def _reciprocal(x: Tensor) -> Tensor:
@@ -57,6 +57,7 @@ def _svd_backward(ctx: Any, grad_s: Tensor, grad_u: Tensor, grad_v: Tensor) -> t
 singular_decomposition = define(
     "singular_decomposition(Tensor a, bool full) -> (Tensor, Tensor, Tensor)",
     _svd,
+    accepts=has_small_sides,
     setup=_save_outputs,
     backward=_svd_backward,
 )
@@ -79,6 +80,7 @@ hermitian_decomposition = define(
     "hermitian_decomposition(Tensor a) -> (Tensor, Tensor)",
     lambda a: tuple(torch.linalg.eigh(from_lower(a))),
     fallback=lambda a: tuple(torch.linalg.eigh(a)),
+    accepts=has_small_sides,
     setup=_save_outputs,
     backward=_eigh_backward,
 )
