@@ -21,6 +21,7 @@ Tensor gelu(const Tensor& x) {
   check_readable("gelu", "x", x, x);
   const ScalarType dtype = x.scalar_type();
   const Floats type = dtype == ScalarType::Half ? Floats::float16
+                      : dtype == ScalarType::Double ? Floats::float64
                       : dtype == ScalarType::BFloat16 ? Floats::bfloat16 : Floats::float32;
   if (type == Floats::float32) check_dtype("gelu", "x", x, ScalarType::Float);
   const Tensor dense = is_permuted(x) ? x : as_contiguous(x);

@@ -6,7 +6,7 @@
 
 namespace torchtf {
 
-enum class Floats { float32, float16, bfloat16 };
+enum class Floats { float64, float32, float16, bfloat16 };
 
 TORCHTF_SIMD_DECLARE(
     void gelu_elements(const void* x, Floats type, int64_t count, void* out);

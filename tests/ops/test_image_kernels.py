@@ -88,6 +88,14 @@ def test_gelu_keeps_its_tail_and_infinity():
     np.testing.assert_allclose(tf.nn.gelu(x), tensorflow.nn.gelu(x), rtol=3e-5)
 
 
+def test_gelu_keeps_every_digit_of_float64():
+    x = np.float64([*np.linspace(-37, 37, 9999), 1e-300, 1e300, -1e300, np.inf, -np.inf, np.nan])
+    ours, exact = tf.nn.gelu(x).numpy(), tensorflow.nn.gelu(x).numpy()
+    np.testing.assert_array_equal(ours[-5:], exact[-5:])
+    # Rounding the argument of erfc costs up to x^2 roundings.
+    assert (abs(ours[:-5] - exact[:-5]) <= (4 + 2 * x[:-5] ** 2) * 2.0**-52 * abs(exact[:-5])).all()
+
+
 def test_gelu_reads_any_layout():
     x = floats(4, 1, 5, 6).torch()
     for view in (x.permute(2, 1, 3, 0), x[..., ::2], x[1:], x.expand(4, 3, 5, 6), x[:0]):
@@ -150,7 +158,7 @@ TAP = (torch.zeros(1, 1).long(), ONE)
         ("sample_boxes", (X, torch.ones(1, 3), torch.zeros(1).int(), 1, 1, False, 0.0)),
         ("suppress_boxes", (torch.ones(1, 4), torch.ones(2), 1, 0.5, 0.0, 0.0)),
         ("warp", (X, torch.ones(2, 8), ONE[0, 0], 1, 1, True, 0)),
-        ("gelu", (X.double(),)),
+        ("gelu", (X.long(),)),
         ("binary_loss", (X, X, ONE)),
     ],
 )

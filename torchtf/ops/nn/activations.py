@@ -130,7 +130,8 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     if x.dtype is not torch.float64:
         return F.gelu(x, approximate="tanh") if approximate else _gelu(x)
     if not approximate:
-        return _gelu_formula(x)
+        # torch's own value and gradient lack TensorFlow's rounded constant.
+        return _gelu(x) if x.is_cpu and not differentiated(x) else _gelu_formula(x)
     return 0.5 * x * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + _CUBIC * x**3)))
 
 
