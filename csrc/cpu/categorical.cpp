@@ -7,13 +7,20 @@
 namespace torchtf::random {
 namespace {
 
+// As std::upper_bound, but with no branch on the random `point`.
+int64_t count_up_to(const double* totals, int64_t size, double point) {
+  int64_t start = 0;
+  for (; size > 1; size -= size / 2) start += (totals[start + size / 2 - 1] <= point) * (size / 2);
+  return start + (size && totals[start] <= point);
+}
+
 template <class T>
 void invert(const T* logits, int64_t classes, const double* points, int64_t count, double* totals, int64_t* out) {
   T largest = -INFINITY;
   for (int64_t j = 0; j < classes; ++j) largest = std::isfinite(logits[j]) ? std::max(largest, logits[j]) : largest;
   double total = 0;
   for (int64_t j = 0; j < classes; ++j) totals[j] = total += std::isfinite(logits[j]) ? std::exp(logits[j] - largest) : 0;
-  for (int64_t i = 0; i < count; ++i) out[i] = std::upper_bound(totals, totals + classes, points[i] * total) - totals;
+  for (int64_t i = 0; i < count; ++i) out[i] = count_up_to(totals, classes, points[i] * total);
 }
 
 Tensor categorical(const Tensor& logits, const Tensor& points) {

@@ -137,3 +137,10 @@ def test_a_few_categorical_samples_are_the_first_of_many():
     logits = [[0.5, -np.inf, 2.0, np.nan, -1.0]]
     few, many = (tf.random.stateless_categorical(logits, count, [1, 2], tf.int32) for count in (500, 5000))
     assert few.dtype is tf.int32 and few.tolist() == many[:, :500].tolist()
+
+
+@pytest.mark.parametrize("seed", [[1, 2], (-5, 2**40), [2**63 - 1, -(2**63)]])
+def test_a_stateless_seed_means_the_same_as_a_tensor(seed):
+    assert torch.equal(
+        tf.random.stateless_normal([4], seed), tf.random.stateless_normal([4], torch.tensor(seed))
+    )

@@ -160,12 +160,13 @@ def categorical(op: str, key: Key, logits: Any, num_samples: Any, dtype: Any) ->
     """Draw class indices for each row of `logits`, by inverting the cumulative distribution."""
     dtype = torch.int64 if dtype is None else to_dtype(op, "dtype", dtype)
     require_dtype(op, "dtype", dtype, INDEX, ValueError)
-    logits = to_tensor(op, "logits", logits).detach()
+    logits = to_tensor(op, "logits", logits)
     require_dtype(op, "logits", logits.dtype, FLOATING)
     if logits.dim() != 2 or known(logits.shape[1] == 0):
         raise InvalidArgumentError(
             f"{op}: logits must be a matrix with at least one class, not of shape {tuple(logits.shape)}"
         )
     sizes = checked_shape(op, "num_samples", [logits.shape[0], to_int(op, "num_samples", num_samples)])
+    logits = logits.detach() if logits.requires_grad else logits
     classes = _classes(logits, draw(key, "uniform", sizes, torch.float64, logits.device))
     return classes if dtype is torch.int64 else classes.to(dtype)

@@ -20,6 +20,7 @@ from torchtf._core.dtypes import INDEX, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
+from torchtf.ops.math.operands import plain
 
 Key: TypeAlias = list[int] | Tensor | None
 
@@ -99,6 +100,10 @@ def op_key(op: str, seed: Any) -> Key:
 
 def stateless_key(op: str, seed: Any) -> Key:
     """Return the key that a pair of integers stands for."""
+    if type(seed) in (list, tuple) and len(seed) == 2 and plain(_ORDER):
+        first, second = seed
+        if type(first) is type(second) is int and abs(first) < _MODULUS and abs(second) < _MODULUS:
+            return [first, second]
     key = to_tensor(op, "seed", seed, device="cpu")
     require_dtype(op, "seed", key.dtype, INDEX)
     if key.shape != (2,):
