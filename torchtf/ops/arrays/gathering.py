@@ -26,6 +26,9 @@ def take(x: Tensor, indices: Tensor, axis: int, batch: int = 0) -> Tensor:
     """Gather along `axis`, separately for each of the first `batch` axes. Indices must be in range."""
     if not batch and indices.dim() == 1:
         return x.index_select(axis, indices)
+    # One call in place of three, but its gradient is slow for short rows.
+    if not axis and x.dim() == 2 and not x.requires_grad:
+        return torch.embedding(x, indices)
     sizes, wanted = x.shape, indices.shape
     if batch == axis == len(sizes) - 1 == len(wanted) - 1:
         return x.gather(axis, indices if indices.dtype is torch.int64 else indices.long())
