@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 SUITES = ["reduce3", "merges", "arrays", "metrics", "training", "ops"]
-ON_REQUEST = ["cuda", "port", "port_agreement"]
+ON_REQUEST = ["chart", "cuda", "port", "port_agreement"]
 
 
 def main() -> None:

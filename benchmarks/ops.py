@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow
 
 import torchtf
-from benchmarks.timing import Table, Work
+from benchmarks.timing import Table, Work, read_bandwidth
 from tests.harness import Call, Record, records
 from tests.harness.oracle import tf_tensor
 
@@ -40,6 +40,7 @@ def main() -> None:
     for size, peer, target, seconds in [("small", "TensorFlow", 2.0, 0.005), ("large", "torch", 0.9, 0.02)]:
         table = Table(f"Ops on {size} inputs", seconds)
         ratios = {}
+        read_bandwidth()  # Idle threads are slow to start, which would count against the first row.
         for record in records():
             if record.applies("benchmark") and table.wants(record.id):
                 row = _row(table, record, SMALL if size == "small" else record.large, {peer: target})
