@@ -13,6 +13,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # oneDNN's replacements vary with the processor, and differ from TensorFlow's own kernels at the edges.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
+# This module puts torchtf.metrics in its own place, so it has no examples to collect.
+collect_ignore = ["torchtf/keras/metrics.py"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

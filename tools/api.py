@@ -61,7 +61,7 @@ def tensorflow_names() -> dict[str, Definition]:
     files = {"": Path(spec.origin)}
     for path in api.glob("*/**/__init__.py"):
         prefix = ".".join(path.parent.relative_to(api).parts) + "."
-        if not re.search(r"__internal__|__operators__|compat\.v2|\.compat\.v1", prefix):
+        if not re.search(r"__internal__|__operators__|compat\.v2|compat\.v1\.compat", prefix):
             files[prefix] = path
     pattern = re.compile(r"^from (tensorflow\.python\S+) import (\w+)(?: as (\w+))? # line", re.MULTILINE)
     return {
