@@ -1,6 +1,8 @@
 """Checks that stay valid while torch traces the code."""
 
 import torch
+from torch._subclasses import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.compiler import is_compiling
 
 
@@ -29,7 +31,8 @@ def readable(x: torch.Tensor) -> bool:
         x.is_cpu
         and not is_compiling()
         and not torch._C._is_tracing()
-        and not isinstance(x, torch._subclasses.FakeTensor)
+        # In torch 2.10 only the type shows that a backward rule is being compiled.
+        and not isinstance(x, (FakeTensor, FunctionalTensor))
         and not torch._C._are_functorch_transforms_active()
     )
 
