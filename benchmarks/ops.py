@@ -37,7 +37,7 @@ def _row(table: Table, record: Record, n: int, targets: dict[str, float]) -> dic
 
 def main() -> None:
     """Print both tables, each with its geometric mean and its worst ratios."""
-    for size, peer, target, seconds in [("small", "TensorFlow", 2.0, 0.005), ("large", "torch", 0.9, 0.02)]:
+    for size, peer, target, seconds in [("small", "TensorFlow", 2.0, 0.005), ("large", "torch", 0.9, 0.08)]:
         table = Table(f"Ops on {size} inputs", seconds)
         ratios = {}
         read_bandwidth()  # Idle threads are slow to start, which would count against the first row.

@@ -23,6 +23,8 @@ void with_width(int64_t bytes, const Body& body) {
     case 8: return body(std::integral_constant<int64_t, 8>{});
     case 12: return body(std::integral_constant<int64_t, 12>{});
     case 16: return body(std::integral_constant<int64_t, 16>{});
+    case 32: return body(std::integral_constant<int64_t, 32>{});
+    case 64: return body(std::integral_constant<int64_t, 64>{});
     default: return body(bytes);
   }
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "abi.h"
+#include "cpu/bytes.h"
 #include "cpu/parallel.h"
 
 namespace torchtf::array {
@@ -220,6 +221,8 @@ uint64_t infinity_of(ScalarType dtype) {
   }
 }
 
+// Returns each distinct value, or its first position, and each element's number among them.
+template <bool Values>
 std::tuple<Tensor, Tensor> unique(const Tensor& x) {
   check_readable("unique", "x", x, x);
   TORCHTF_CHECK(x.dim() == 1 && x.numel() <= INT32_MAX, "unique: x must be a vector of under 2^31 elements, not ",
@@ -230,13 +233,24 @@ std::tuple<Tensor, Tensor> unique(const Tensor& x) {
   const size_t bytes = x.element_size();
   const auto run = bytes == 1 ? number<uint8_t> : bytes == 2 ? number<uint16_t> : bytes == 4 ? number<uint32_t> : number<uint64_t>;
   const int64_t count = run(dense.const_data_ptr(), x.numel(), infinity, output_data<int32_t>(ids), positions.data);
-  const Tensor first = empty(count, ScalarType::Int);
-  std::copy_n(positions.data, count, output_data<int32_t>(first));
-  return {first, ids};
+  const Tensor distinct = empty(count, Values ? x.scalar_type() : ScalarType::Int);
+  if constexpr (Values) {
+    const char* from = input_data<char>(dense);
+    char* to = output_data<char>(distinct);
+    with_width(bytes, [&](auto width) {
+      for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * width, from + int64_t{positions.data[i]} * width, width);
+    });
+  } else {
+    std::copy_n(positions.data, count, output_data<int32_t>(distinct));
+  }
+  return {distinct, ids};
 }
 
 }  // namespace
 
-TORCHTF_KERNELS(CPU, m) { m.impl("unique", TORCH_BOX(&unique)); }
+TORCHTF_KERNELS(CPU, m) {
+  m.impl("unique", TORCH_BOX(&unique<false>));
+  m.impl("unique_values", TORCH_BOX(&unique<true>));
+}
 
 }  // namespace torchtf::array

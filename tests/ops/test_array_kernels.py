@@ -52,6 +52,13 @@ def test_pad(dtype, mode, shape, paddings):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("width", [1, 8, 77])
+def test_where_by_rows(dtype, width):
+    flags, x, y = values(9001, "bool"), values((9001, width), dtype, 1), values((9001, width), dtype, 2)
+    assert np.array_equal(tf.compat.v1.where(flags, x, y), np.where(flags[:, None], x, y))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_where(dtype):
     flags, x, y = values(100_003, "bool"), values(100_003, dtype, 1), values(100_003, dtype, 2)
     for isa in _native.instruction_sets() or [None]:
@@ -180,6 +187,9 @@ ONE, INDEX = torch.tensor(1.0), torch.tensor([1])
         ("select", (MASK, torch.ones(3), ONE)),
         ("select", (MASK, ONE.double(), ONE)),
         ("select", (MASK, ONE.cdouble(), ONE.cdouble())),
+        ("select_rows", (MASK[0], torch.ones(2, 3), torch.ones(2, 3))),
+        ("select_rows", (MASK[0], torch.ones(3, 3), torch.ones(3, 2))),
+        ("select_rows", (MASK[0], ONE, ONE)),
         ("pad", (torch.ones(2), [2, 0], 1, None)),
         ("pad", (torch.ones(2), [-1, 0], 0, None)),
         ("pad", (torch.ones(2), [2**62, 2**62], 0, None)),

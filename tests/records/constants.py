@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import torch
 
 from tests.harness import ALL, COMPLEX, Difference, T, call, floats, record
 from tests.harness.compare import differentiable
@@ -29,6 +30,7 @@ def value_and_dtype(d):
 
 
 @record("compat.v1.constant")
+@record("constant:list", sample=lambda n: call(floats(n).array.tolist()), torch=torch.tensor)
 @record("constant", sample=lambda n: call(floats(n, n)), torch=lambda x: x.clone(), fresh=True)
 def constant(d):
     x, value, dtype = value_and_dtype(d)

@@ -16,6 +16,7 @@ from torchtf._core.devices import DeviceLike, common_device, move
 from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.nesting import NUMBERS, NUMPY, SEQUENCES, flatten, is_sequence, unwrap
+from torchtf._core.tracing import same_shape
 
 TensorLike: TypeAlias = Tensor | np.ndarray | np.generic | Sequence[Any] | complex
 
@@ -62,6 +63,9 @@ def to_tensor(
 
 
 def _from_list(op: str, arg: str, value: Any, dtype: torch.dtype | None, device: DeviceLike) -> Tensor:
+    alike = dtype is None and type(value) is list and value and _agree(value)
+    if alike and all(same_shape(item.shape, value[0].shape) for item in value[1:]):
+        return torch.stack(value)
     leaves, shape, types = flatten(op, arg, value)
     if types <= NUMBERS or not _holds_tensors(leaves, types):
         flat = literals.from_leaves(op, arg, leaves, types, dtype, device)

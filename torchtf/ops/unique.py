@@ -10,7 +10,7 @@ from torchtf._core.dtypes import INDEX, REAL, DTypeLike, as_dtype_of, as_signed,
 from torchtf._core.errors import InvalidArgumentError, NotFoundError
 from torchtf._core.export import export
 from torchtf._core.tracing import known
-from torchtf._native import define
+from torchtf._native import accelerate, define
 
 _ORDERED = REAL | {torch.bool}
 
@@ -48,15 +48,22 @@ def _fake(x: Tensor) -> tuple[Tensor, Tensor]:
 _unique = define("unique(Tensor x) -> (Tensor, Tensor)", _by_sorting, fake=_fake)
 
 
+def _gathered(x: Tensor) -> tuple[Tensor, Tensor]:
+    first, numbers = _unique(x)
+    return x.index_select(0, first), numbers
+
+
+_unique_values = accelerate("unique_values(Tensor x) -> (Tensor, Tensor)", _gathered)
+
+
 def _distinct(op: str, value: TensorLike, out_idx: DTypeLike) -> Unique:
     x, dtype = to_tensor(op, "x", value), to_dtype(op, "out_idx", out_idx)
     require_dtype(op, "out_idx", dtype, INDEX)
     require_dtype(op, "x", x.dtype, _ORDERED, NotFoundError)
     if x.dim() != 1 or known(x.numel() >= 2**31):
         raise InvalidArgumentError(f"{op}: x must be a vector of under 2^31 elements, not {tuple(x.shape)}")
-    bits = as_signed(x)
-    first, numbers = _unique(bits)
-    return Unique(as_dtype_of(bits.index_select(0, first), x), numbers.to(dtype))
+    y, numbers = _unique_values(as_signed(x))
+    return Unique(as_dtype_of(y, x), numbers if dtype is torch.int32 else numbers.long())
 
 
 @export("unique", "array_ops.unique")

@@ -13,7 +13,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape
 from torchtf._core.tracing import same_shape
-from torchtf._native import define
+from torchtf._native import accelerate, define
 
 # Below this size a kernel's call costs more than torch's branch on each element.
 _KERNEL_ELEMENTS = 2048
@@ -50,6 +50,29 @@ _select = define(
     setup=_save,
     backward=_backward,
     inline=True,
+)
+
+
+def _select_unbroadcast(flags: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    if not same_shape(x.shape, y.shape):
+        raise InvalidArgumentError(
+            f"where: x and y must have one shape, not {tuple(x.shape)} and {tuple(y.shape)}; "
+            "tf.where broadcasts"
+        )
+    if flags.dim() == 1 and x.dim() > 1 and same_shape(flags.shape, x.shape[:1]):
+        flags = flags.reshape([x.shape[0]] + [1] * (x.dim() - 1))
+    elif flags.dim() and not same_shape(flags.shape, x.shape):
+        raise InvalidArgumentError(
+            f"where: condition must be a scalar, or match the first axis or all of x's shape "
+            f"{tuple(x.shape)}, but has shape {tuple(flags.shape)}"
+        )
+    return as_dtype_of(_select(flags, as_signed(x), as_signed(y)), x)
+
+
+_select_rows = accelerate(
+    "select_rows(Tensor condition, Tensor x, Tensor y) -> Tensor",
+    _select_unbroadcast,
+    accepts=lambda flags, x, y: x.is_contiguous() and y.is_contiguous(),
 )
 
 
@@ -104,16 +127,4 @@ def where_v1(
     if x is None and y is None:
         return _coordinates(condition)
     flags, x, y = _operands(condition, x, y)
-    if not same_shape(x.shape, y.shape):
-        raise InvalidArgumentError(
-            f"where: x and y must have one shape, not {tuple(x.shape)} and {tuple(y.shape)}; "
-            "tf.where broadcasts"
-        )
-    if flags.dim() == 1 and x.dim() > 1 and same_shape(flags.shape, x.shape[:1]):
-        flags = flags.reshape([x.shape[0]] + [1] * (x.dim() - 1))
-    elif flags.dim() and not same_shape(flags.shape, x.shape):
-        raise InvalidArgumentError(
-            f"where: condition must be a scalar, or match the first axis or all of x's shape "
-            f"{tuple(x.shape)}, but has shape {tuple(flags.shape)}"
-        )
-    return as_dtype_of(_select(flags, as_signed(x), as_signed(y)), x)
+    return (_select_rows if flags.dim() == 1 and x.dim() > 1 else _select_unbroadcast)(flags, x, y)
