@@ -117,3 +117,9 @@ def to_pairs(op: str, arg: str, value: Any, count: int) -> list[list[int]]:
     if pairs is None or len(pairs) != count or any(len(pair) != 2 for pair in pairs):
         raise InvalidArgumentError(f"{op}: {arg} must have shape ({count}, 2), but is {pairs or rows}")
     return pairs
+
+
+def require_scalar(op: str, arg: str, x: Tensor, error: type[Exception] = InvalidArgumentError) -> None:
+    """Raise `error` unless `x` has rank 0."""
+    if x.dim():
+        raise error(f"{op}: {arg} must be a scalar, not of shape {tuple(x.shape)}")

@@ -10,9 +10,9 @@ from torch.compiler import is_compiling
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.devices import DeviceLike
 from torchtf._core.dtypes import DTypeLike, to_dtype
-from torchtf._core.errors import InvalidArgumentError, UnimplementedError
+from torchtf._core.errors import UnimplementedError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, to_shape
+from torchtf._core.shapes import IntsLike, require_scalar, to_shape
 from torchtf._native import define
 
 # From this size on page faults dominate, and the kernel takes far fewer of them than torch does.
@@ -72,8 +72,7 @@ def fill(
     x = to_tensor("fill", "value", value, device=device)
     if x.shape == (1,):
         x = x[0]
-    elif x.dim():
-        raise InvalidArgumentError(f"fill: value must be a scalar, not of shape {tuple(x.shape)}")
+    require_scalar("fill", "value", x)
     return _fill(x if device is None else x.to(device), to_shape("fill", "dims", dims))
 
 

@@ -17,9 +17,8 @@ from torchtf._core.dtypes import (
     require_dtype,
     to_dtype,
 )
-from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, checked_shape, to_axis, to_int
+from torchtf._core.shapes import IntLike, checked_shape, require_scalar, to_axis, to_int
 from torchtf._native import define
 
 _INDEX_TYPES = INTEGER | {torch.bool}
@@ -53,8 +52,7 @@ def _level(
     if value is None:
         return None
     x = value if isinstance(value, Tensor) else to_tensor("one_hot", arg, value, dtype, device)
-    if x.dim():
-        raise InvalidArgumentError(f"one_hot: {arg} must be a scalar, not of shape {tuple(x.shape)}")
+    require_scalar("one_hot", arg, x)
     return x
 
 

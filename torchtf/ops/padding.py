@@ -9,7 +9,7 @@ from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import checked_shape, to_pairs
+from torchtf._core.shapes import checked_shape, require_scalar, to_pairs
 from torchtf._core.tracing import known
 from torchtf._native import define
 
@@ -95,10 +95,7 @@ def pad(
         x, value = to_tensor("pad", "tensor", tensor), None
     else:
         x, value = to_tensors("pad", tensor=tensor, constant_values=constant_values)
-        if value.dim():
-            raise InvalidArgumentError(
-                f"pad: constant_values must be a scalar, not of shape {tuple(value.shape)}"
-            )
+        require_scalar("pad", "constant_values", value)
         value = as_signed(value.detach())
 
     pairs = to_pairs("pad", "paddings", paddings, x.dim())

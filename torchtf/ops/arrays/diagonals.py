@@ -17,7 +17,7 @@ from torchtf._core.devices import from_host, move
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_ints
+from torchtf._core.shapes import IntLike, IntsLike, checked_shape, require_scalar, to_int, to_ints
 from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import is_dense
@@ -122,10 +122,7 @@ def _to_padding(op: str, value: Any, like: Tensor) -> Tensor | None:
     if type(value) is int and value == 0:
         return None
     padding = to_tensor(op, "padding_value", value, like.dtype, like.device)
-    if padding.dim():
-        raise InvalidArgumentError(
-            f"{op}: padding_value must be a scalar, not of shape {tuple(padding.shape)}"
-        )
+    require_scalar(op, "padding_value", padding)
     return move(op, "padding_value", padding.detach(), like.device)
 
 

@@ -22,7 +22,7 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, checked_shape, to_axis
+from torchtf._core.shapes import IntLike, checked_shape, require_scalar, to_axis
 from torchtf._core.tracing import known, readable, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
@@ -53,8 +53,7 @@ def sequence_mask(
         width = x.max().clamp(min=0) if x.numel() else 0
     if not isinstance(width, (int, torch.SymInt)):
         width = to_tensor(op, "maxlen", width, device="cpu")
-        if width.dim():
-            raise ValueError(f"{op}: maxlen must be a scalar, not of shape {tuple(width.shape)}")
+        require_scalar(op, "maxlen", width, ValueError)
         # Lengths take the dtype of maxlen: a fraction counts as a step under a float, and not under an int.
         if width.is_floating_point():
             x, width = x.to(width.dtype).ceil(), width.ceil()

@@ -117,12 +117,13 @@ def _window(
     return view, [axis for axis, _ in backwards]
 
 
-def _flipped(x: Tensor, axes: list[int]) -> Tensor:
+def flipped(x: Tensor, axes: list[int]) -> Tensor:
+    """Reverse `axes`, for any dtype. With no axes it returns `x` itself."""
     return as_dtype_of(as_signed(x).flip(axes), x) if axes else x
 
 
 def _slice_formula(x: Tensor, *spec: Sequence[int]) -> Tensor:
-    return _flipped(*_window(x, *spec))
+    return flipped(*_window(x, *spec))
 
 
 def _scattered(shape: Sequence[int], dy: Tensor, *spec: Sequence[int]) -> Tensor:
@@ -132,7 +133,7 @@ def _scattered(shape: Sequence[int], dy: Tensor, *spec: Sequence[int]) -> Tensor
         raise InvalidArgumentError(
             f"strided_slice_grad: dy must have the slice's shape, {tuple(view.shape)}, not {tuple(dy.shape)}"
         )
-    view.copy_(_flipped(dy, backwards))
+    view.copy_(flipped(dy, backwards))
     return result
 
 
@@ -228,7 +229,7 @@ def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tens
     """
     x = to_tensor("reverse", "tensor", tensor)
     axes = to_axes("reverse", "axis", axis, x.dim())
-    return _flipped(x, axes) if axes else x.clone()
+    return flipped(x, axes) if axes else x.clone()
 
 
 @export("roll")

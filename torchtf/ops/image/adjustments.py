@@ -15,6 +15,7 @@ from torchtf._core.devices import move
 from torchtf._core.dtypes import REAL
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
+from torchtf._core.shapes import require_scalar
 from torchtf._core.tracing import readable
 from torchtf.ops.image.colour_spaces import SCALE_SATURATION, TURN_HUE, recoloured
 from torchtf.ops.image.inputs import require_channels, to_image
@@ -30,8 +31,7 @@ def _scalar(op: str, arg: str, value: Any, x: Tensor) -> Any:
     if type(value) is float or type(value) is int:
         return value
     scalar = to_tensor(op, arg, value, torch.float32, x.device)
-    if scalar.dim():
-        raise InvalidArgumentError(f"{op}: {arg} must be a scalar, not of shape {tuple(scalar.shape)}")
+    require_scalar(op, arg, scalar)
     return move(op, arg, scalar, x.device)
 
 

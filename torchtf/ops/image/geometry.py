@@ -9,15 +9,11 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
 from torchtf._core.tracing import known
+from torchtf.ops.arrays.slicing import flipped
 from torchtf.ops.image.inputs import to_image, to_size
 from torchtf.ops.math.arithmetic import subtract
 from torchtf.ops.math.operands import operand
 from torchtf.ops.nn.windows import require_rank
-
-
-def flipped(x: Tensor, axis: int) -> Tensor:
-    """Reverse one axis, for any dtype."""
-    return as_dtype_of(as_signed(x).flip(axis), x)
 
 
 @export("image.flip_left_right")
@@ -27,7 +23,7 @@ def flip_left_right(image: TensorLike) -> Tensor:
     >>> tf.image.flip_left_right([[[1.0], [2.0]]]).flatten()
     tensor([2., 1.])
     """
-    return flipped(to_image("flip_left_right", "image", image), -2)
+    return flipped(to_image("flip_left_right", "image", image), [-2])
 
 
 @export("image.flip_up_down")
@@ -37,7 +33,7 @@ def flip_up_down(image: TensorLike) -> Tensor:
     >>> tf.image.flip_up_down([[[1.0]], [[2.0]]]).flatten()
     tensor([2., 1.])
     """
-    return flipped(to_image("flip_up_down", "image", image), -3)
+    return flipped(to_image("flip_up_down", "image", image), [-3])
 
 
 @export("image.transpose")

@@ -10,7 +10,7 @@ from torchtf._core.devices import move
 from torchtf._core.dtypes import FLOATING, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntsLike, to_shape
+from torchtf._core.shapes import IntsLike, require_scalar, to_shape
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
 from torchtf.ops.math.operands import differentiated
@@ -131,8 +131,7 @@ def image_projective_transform_v3(
         )
     if len(size) != 2 or known(size[0] == 0) or known(size[1] == 0):
         raise InvalidArgumentError(f"{_OP}: output_shape must be a positive height and width, not {size}")
-    if fill.dim():
-        raise InvalidArgumentError(f"{_OP}: fill_value must be a scalar, not of shape {tuple(fill.shape)}")
+    require_scalar(_OP, "fill_value", fill)
     if interpolation not in ("NEAREST", "BILINEAR"):
         raise InvalidArgumentError(f"{_OP}: interpolation must be NEAREST or BILINEAR, not {interpolation!r}")
     if fill_mode not in _FILL_MODES:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, to_int
+from torchtf._core.shapes import IntLike, require_scalar, to_int
 from torchtf._core.tracing import same_shape
 from torchtf._native import define
 from torchtf.ops.math.operands import pair
@@ -103,8 +103,7 @@ def _number(op: str, arg: str, value: Any) -> float:
     if type(value) is float:
         return value
     scalar = to_tensor(op, arg, value, device="cpu")
-    if scalar.dim():
-        raise InvalidArgumentError(f"{op}: {arg} must be a scalar, not of shape {tuple(scalar.shape)}")
+    require_scalar(op, arg, scalar)
     return float(scalar.detach())
 
 

@@ -102,7 +102,7 @@ def differentiated(x: Tensor, y: Tensor | None = None) -> bool:
 
 def plain(x: Tensor) -> bool:
     """Whether numpy or a Python branch can use the values of `x`, with no tracer or subclass missing it."""
-    return type(x) is Tensor and readable(x) and not _len_torch_dispatch_stack() and not _is_tracing()
+    return type(x) is Tensor and readable(x) and not _len_torch_dispatch_stack()
 
 
 def require(valid: Tensor | bool, message: str) -> None:

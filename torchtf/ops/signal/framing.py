@@ -11,7 +11,7 @@ from torchtf._core.devices import move
 from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, to_axis, to_int
+from torchtf._core.shapes import IntLike, require_scalar, to_axis, to_int
 from torchtf._core.tracing import known
 from torchtf.ops.math.operands import WIDE_FLOATS, operand, pair
 from torchtf.ops.signal.fourier import rfft
@@ -33,8 +33,7 @@ def _frames(op: str, x: Tensor, length: int, frame_step: Any, pad_value: Any, ax
     before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     if pad_value is not None:
         value = move(op, "pad_value", to_tensor(op, "pad_value", pad_value, x.dtype, x.device), x.device)
-        if value.dim():
-            raise ValueError(f"{op}: pad_value must be a scalar, not of shape {tuple(value.shape)}")
+        require_scalar(op, "pad_value", value, ValueError)
         missing = (size - 1) // step * step + length - size
         if size and missing > 0:
             x = torch.cat([x, value.detach().expand(*before, missing, *after)], axis)
