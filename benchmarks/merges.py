@@ -1,4 +1,4 @@
-"""The merges beside a stack, an in-place loop, `torch.compile` and TensorFlow."""
+"""The merges beside a stack, an in-place loop, `torch.compile`, XLA and TensorFlow."""
 
 import functools
 import importlib.util
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 import torchtf as tf
+from benchmarks.peers import xla
 from benchmarks.timing import Table, Work, read_bandwidth
 
 Merge = Callable[[list[Tensor]], Tensor]
@@ -22,6 +23,12 @@ CHAINED: dict[str, Merge] = {
     "mergeavg": lambda inputs: functools.reduce(torch.add, inputs) / len(inputs),
     "mergeadd": lambda inputs: functools.reduce(torch.add, inputs),
     "mergemax": lambda inputs: functools.reduce(torch.maximum, inputs),
+}
+IN_XLA = {
+    "mergeavg": lambda np, *inputs: functools.reduce(np.add, inputs) / len(inputs),
+    "mergeadd": lambda np, *inputs: functools.reduce(np.add, inputs),
+    "mergemax": lambda np, *inputs: functools.reduce(np.maximum, inputs),
+    "mergemaxindex": lambda np, *inputs: np.stack(inputs).argmax(0).astype("int32"),
 }
 LAYOUTS: dict[str, Callable[[int, Tensor], Tensor]] = {
     "": lambda i, x: x,
@@ -72,9 +79,11 @@ def forward(
     peers: dict[str, Work] = {"stack": lambda: STACKED[name](inputs)}
     if name in CHAINED:
         peers["loop"] = lambda: in_place_loop(name, inputs)
+    if not layout:  # JAX arrays have no strides.
+        peers |= xla(IN_XLA[name], *inputs)
     if fused_peers:
         torch.compiler.reset()
-        peers["torch.compile"] = functools.partial(compiled(CHAINED[name]), inputs)
+        peers["compile"] = functools.partial(compiled(CHAINED[name]), inputs)
         peers |= add_n(inputs) if name == "mergeavg" else {}
     exact = STACKED[name]([x.double() for x in inputs])
     error = float((merge(inputs) - exact).abs().max() / exact.abs().max())
@@ -91,6 +100,7 @@ def training(table: Table, name: str, count: int, size: int) -> None:
         return lambda: torch.autograd.grad(merge(inputs), inputs, grad)
 
     peers = {"stack": step(STACKED[name]), "chain": step(CHAINED[name])}
+    peers |= xla(IN_XLA[name], *inputs, grad=grad)
     table.row(f"{name}, {count} x {size:,}, forward and backward", step(getattr(tf, name)), peers)
 
 
@@ -99,7 +109,7 @@ def under_compile(table: Table, count: int, size: int) -> None:
     torch.compiler.reset()
     ours, theirs = compiled(tf.mergeavg), compiled(CHAINED["mergeavg"])
     work = f"mergeavg, {count} x {size:,}, under torch.compile"
-    table.row(work, lambda: ours(inputs), {"torch.compile": lambda: theirs(inputs)})
+    table.row(work, lambda: ours(inputs), {"compile": lambda: theirs(inputs)})
 
 
 def main() -> None:

@@ -1,18 +1,21 @@
-"""reduce3 beside torch, `torch.compile`, faiss and NumKong: the targets, peak memory, and a sweep."""
+"""reduce3 beside torch, `torch.compile`, XLA, faiss and NumKong: the targets, peak memory, and a sweep."""
 
 import functools
 import importlib.util
+import math
 import multiprocessing
 import resource
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 import torchtf as tf
+from benchmarks.peers import xla
 from benchmarks.timing import Table, Work, measure, read_bandwidth
 
 Function = Callable[[Tensor, Tensor], Tensor]
@@ -34,6 +37,19 @@ PAIRS: dict[str, Function] = {
     "cosine_similarity": lambda x, y: F.normalize(x, dim=-1) @ F.normalize(y, dim=-1).mT,
     "jaccard_distance": lambda x, y: 2 / (1 + (x.sum(-1)[:, None] + y.sum(-1)) / torch.cdist(x, y, p=1)),
     "hamming_distance": lambda x, y: torch.cdist(x, y, p=0) / x.shape[-1],
+}
+
+# The same for XLA, over `jax.numpy`.
+ALONG_IN_XLA = {
+    "manhattan_distance": lambda np, x, y, axis: abs(x - y).sum(axis),
+    "euclidean_distance": lambda np, x, y, axis: np.sqrt(((x - y) ** 2).sum(axis)),
+    "dot": lambda np, x, y, axis: (x * y).sum(axis),
+    "cosine_similarity": lambda np, x, y, axis: (
+        (x * y).sum(axis) / np.sqrt((x * x).sum(axis) * (y * y).sum(axis))
+    ),
+    "jaccard_distance": lambda np, x, y, axis: 1 - np.minimum(x, y).sum(axis) / np.maximum(x, y).sum(axis),
+    "hamming_distance": lambda np, x, y, axis: (x != y).mean(axis, "float32"),
+    "equals_with_eps": lambda np, x, y, axis: np.isclose(x, y).all(axis).astype("float32"),
 }
 
 
@@ -119,6 +135,8 @@ def along_row(
     x, y = operands(shape, y_shape or shape, dtype, transposed)
     ours, plain = (lambda a, b, f=f: f(a, b, axis) for f in (getattr(tf.reduce3, name), ALONG[name]))
     peers = {"torch": timed(plain, x, y, backward)}
+    grad = ours(x, y) if backward else None
+    peers |= xla(functools.partial(ALONG_IN_XLA[name], axis=axis), x, y, grad=grad)
     if rivals:
         peers["compile"] = timed(torch.compile(plain, dynamic=False), x, y, backward)
         peers |= numkong_cosines(x, y) if name == "cosine_similarity" and not backward else {}
@@ -161,10 +179,15 @@ def pairs_row(
             else PAIRS[name](a.float(), b.float())
         )
 
+    def in_xla(np: Any, a: Any, b: Any) -> Any:
+        return ALONG_IN_XLA[name](np, a[..., :, None, :], b[..., None, :, :], -1)
+
     peers = {
         "torch": timed(plain, x, y, backward),
         **(faiss_distances(x, y, faiss_metric) if faiss_metric else {}),
     }
+    if math.prod(shape) <= 2**30:  # XLA may store the whole broadcast.
+        peers |= xla(in_xla, x, y, grad=ours(x, y) if backward else None)
     error = error_of(name, ours(x, y)[..., :8, :], x[..., :8, None, :], y[..., None, :, :], -1)
     floor = None
     if targets and not backward:

@@ -49,7 +49,7 @@ def main() -> None:
         compiled = torch.compile(_plain, fullgraph=True, dynamic=False)
         peers = {
             "torch": _step(_plain, torchmetrics.MeanMetric(), batch),
-            "torch.compile": _step(compiled, torchmetrics.MeanMetric(), batch),
+            "compile": _step(compiled, torchmetrics.MeanMetric(), batch),
         }
         ours = _step(_ours, tf.metrics.Mean(), batch)
         table.row(f"digits, batch of {batch}", ours, peers, targets={"fastest": 1.0})
