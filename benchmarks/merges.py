@@ -79,8 +79,7 @@ def forward(
     peers: dict[str, Work] = {"stack": lambda: STACKED[name](inputs)}
     if name in CHAINED:
         peers["loop"] = lambda: in_place_loop(name, inputs)
-    if not layout:  # JAX arrays have no strides.
-        peers |= xla(IN_XLA[name], *inputs)
+    peers |= xla(IN_XLA[name], *inputs)
     if fused_peers:
         torch.compiler.reset()
         peers["compile"] = functools.partial(compiled(CHAINED[name]), inputs)

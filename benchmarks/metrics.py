@@ -21,16 +21,20 @@ OTHERS = [
 
 
 def keras_works(metric: Any, *batch: Tensor, called: bool = False) -> dict[str, Work]:
-    """Keras's update, both eager and as a graph."""
+    """Keras's update, eager, as a graph, and compiled by XLA."""
     arguments = [tensorflow.constant(tensor.numpy()) for tensor in batch]
     step = metric if called else metric.update_state
 
-    @tensorflow.function
     def graph(*arguments: Any) -> Any:
         result = step(*arguments)
         return result if called else None
 
-    return {"Keras": lambda: step(*arguments), "Keras graph": lambda: graph(*arguments)}
+    works = {
+        "Keras": step,
+        "Keras graph": tensorflow.function(graph),
+        "Keras XLA": tensorflow.function(graph, jit_compile=True),
+    }
+    return {name: functools.partial(work, *arguments) for name, work in works.items()}
 
 
 def means(table: Table) -> None:

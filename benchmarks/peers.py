@@ -13,9 +13,10 @@ from benchmarks.timing import Work
 def xla(function: Callable[..., Any], *tensors: Tensor, grad: Tensor | None = None) -> dict[str, Work]:
     """`function(jax.numpy, *arrays)` under `jax.jit`, which reaches XLA at a tenth of `tf.function`'s cost.
 
-    With `grad`, the work includes the backward pass. Without JAX there is no work.
+    With `grad`, the work includes the backward pass. There is no work without JAX, or for strided tensors,
+    which it cannot hold.
     """
-    if importlib.util.find_spec("jax") is None:
+    if importlib.util.find_spec("jax") is None or not all(x.is_contiguous() for x in tensors):
         return {}
     import jax
 

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import math
 import multiprocessing
 import resource
 from collections.abc import Callable
@@ -51,6 +50,16 @@ ALONG_IN_XLA = {
     "hamming_distance": lambda np, x, y, axis: (x != y).mean(axis, "float32"),
     "equals_with_eps": lambda np, x, y, axis: np.isclose(x, y).all(axis).astype("float32"),
 }
+
+
+def pairs_in_xla(name: str, np: Any, x: Any, y: Any) -> Any:
+    """All pairs of rows, by a matrix product where torch would use one."""
+    if name not in ("euclidean_distance", "dot", "cosine_similarity"):
+        return ALONG_IN_XLA[name](np, x[..., :, None, :], y[..., None, :, :], -1)
+    dots, x_squares, y_squares = x @ y.mT, (x * x).sum(-1)[..., None], (y * y).sum(-1)[..., None, :]
+    if name == "euclidean_distance":
+        return np.sqrt(np.maximum(x_squares + y_squares - 2 * dots, 0))
+    return dots if name == "dot" else dots * x_squares**-0.5 * y_squares**-0.5
 
 
 def random(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -135,8 +144,9 @@ def along_row(
     x, y = operands(shape, y_shape or shape, dtype, transposed)
     ours, plain = (lambda a, b, f=f: f(a, b, axis) for f in (getattr(tf.reduce3, name), ALONG[name]))
     peers = {"torch": timed(plain, x, y, backward)}
-    grad = ours(x, y) if backward else None
-    peers |= xla(functools.partial(ALONG_IN_XLA[name], axis=axis), x, y, grad=grad)
+    peers |= xla(
+        functools.partial(ALONG_IN_XLA[name], axis=axis), x, y, grad=ours(x, y) if backward else None
+    )
     if rivals:
         peers["compile"] = timed(torch.compile(plain, dynamic=False), x, y, backward)
         peers |= numkong_cosines(x, y) if name == "cosine_similarity" and not backward else {}
@@ -179,15 +189,11 @@ def pairs_row(
             else PAIRS[name](a.float(), b.float())
         )
 
-    def in_xla(np: Any, a: Any, b: Any) -> Any:
-        return ALONG_IN_XLA[name](np, a[..., :, None, :], b[..., None, :, :], -1)
-
     peers = {
         "torch": timed(plain, x, y, backward),
         **(faiss_distances(x, y, faiss_metric) if faiss_metric else {}),
     }
-    if math.prod(shape) <= 2**30:  # XLA may store the whole broadcast.
-        peers |= xla(in_xla, x, y, grad=ours(x, y) if backward else None)
+    peers |= xla(functools.partial(pairs_in_xla, name), x, y, grad=ours(x, y) if backward else None)
     error = error_of(name, ours(x, y)[..., :8, :], x[..., :8, None, :], y[..., None, :, :], -1)
     floor = None
     if targets and not backward:
