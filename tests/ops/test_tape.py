@@ -312,7 +312,50 @@ def test_gradient_ascent_on_an_input_frees_its_activations():
         torch.autograd.grad(x, w)
 
 
-def test_refuses_ops_of_another_thread():
+def in_a_new_thread(function, *args):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *args).result()
+
+
+def age(v, ops):
+    """Move this thread's clock on."""
+    for _ in range(ops):
+        v * 1.0
+
+
+@pytest.mark.parametrize("during", [False, True], ids=["before", "during"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda tf, v: v * v,
+        lambda tf, v: v + 1.0,
+        lambda tf, v: tf.custom_gradient(lambda x: (x * x, lambda upstream: upstream))(v),
+    ],
+    ids=["product", "sum", "function"],
+)
+def test_ops_of_another_thread_are_constants(make, during):
+    def program(tf, lead):
+        v = tf.Variable(2.0)
+
+        def act():
+            age(v, lead)
+            return make(tf, v)
+
+        def learn(target):
+            with tf.GradientTape() as tape:
+                age(v, 8)
+                target = in_a_new_thread(act) if during else target
+                y = v * target
+            return tape.gradient(y, v)
+
+        return in_a_new_thread(learn, in_a_new_thread(act))
+
+    expected = program(tensorflow, 0)
+    for lead in range(16):
+        assert_same(program(tf, lead), expected)
+
+
+def test_leaves_another_threads_graph_whole():
     v = tf.Variable(2.0)
 
     def learn(target):
@@ -320,7 +363,16 @@ def test_refuses_ops_of_another_thread():
             y = v * target
         return tape.gradient(y, v)
 
-    with ThreadPoolExecutor(1) as actor, ThreadPoolExecutor(1) as learner:
-        target = actor.submit(lambda: v * v).result()
-        with pytest.raises(RuntimeError, match="another thread"):
-            learner.submit(learn, target).result()
+    target = in_a_new_thread(lambda: (age(v, 50), v * v)[1])
+    assert in_a_new_thread(learn, target) == 4
+    assert torch.autograd.grad(target, v)[0] == 4
+
+
+def test_only_its_own_thread_records_but_any_may_ask():
+    v = tf.Variable(2.0)
+    with tf.GradientTape() as tape:
+        y = v * v
+    for step in (tape.__enter__, lambda: tape.watch(v)):
+        with pytest.raises(RuntimeError, match="only the thread"):
+            in_a_new_thread(step)
+    assert in_a_new_thread(tape.gradient, y, v) == 4

@@ -42,7 +42,10 @@ class Backward:
         self.joins_torch_graph = False
         #: By id, the leaves among those tensors that the recorded ops read.
         self.leaves: dict[int, Tensor] = {}
+        #: Whether autograd may run another thread's nodes, whose buffers that thread may still need.
+        self.meets_other_threads = False
         self._walk()
+        # Only where `thread_of` cannot tell threads apart can two nodes have one number.
         times = [node._sequence_nr() for node in self._tracked]
         if len(set(times)) < len(times):
             raise RuntimeError(
@@ -51,11 +54,18 @@ class Backward:
             )
 
     def _walk(self) -> None:
-        start = self._recording.spans[0][0]
-        roots = [y.grad_fn for y in self._targets]
-        stack: list[tuple[Any, Any]] = [
-            (node, None) for node in roots if node and node._sequence_nr() >= start
-        ]
+        start, is_own = self._recording.spans[0][0], self._recording.is_own
+        stack: list[tuple[Any, Any]] = []
+
+        def reach(node: Any) -> None:
+            if node is not None and type(node) is not _ACCUMULATOR and node._sequence_nr() >= start:
+                if is_own(node):
+                    stack.append((node, None))
+                else:
+                    self.meets_other_threads = True
+
+        for y in self._targets:
+            reach(y.grad_fn)
         while stack:
             node, children = stack.pop()
             if children is not None:
@@ -64,12 +74,7 @@ class Backward:
                 self._edges[node], children = [], node.next_functions
                 stack.append((node, children))
                 for child, _ in children:
-                    if (
-                        child is not None
-                        and type(child) is not _ACCUMULATOR
-                        and child._sequence_nr() >= start
-                    ):
-                        stack.append((child, None))
+                    reach(child)
 
     def _classify(self, node: Any, children: Any) -> None:
         recording, time, edges = self._recording, node._sequence_nr(), self._edges[node]

@@ -1,7 +1,7 @@
 """What a gradient tape has seen, in terms of torch's autograd graph.
 
 torch numbers its graph nodes in the order in which a thread makes them. That number is the clock here: a
-tape is the spans of time in which it recorded, and the time at which it began to watch each tensor.
+tape is a thread, the spans of time in which it recorded, and the time at which it began to watch each tensor.
 """
 
 import bisect
@@ -16,6 +16,8 @@ import torch
 from torch import Tensor
 from torch._C._autograd import _get_sequence_nr as now
 from torch._C._autograd import _unsafe_set_version_counter
+
+from torchtf.ops.runtime.threads import this_thread, thread_of
 
 
 class _Thread(threading.local):
@@ -107,6 +109,7 @@ class Recording:
 
     def __init__(self, watches_variables: bool) -> None:
         self.watches_variables = watches_variables
+        self.thread = this_thread()
         self.spans: list[list[Any]] = []
         self.watched: dict[Hashable, tuple[Tensor, int]] = {}
         self.overwritten: list[Overwritten] = []
@@ -120,8 +123,13 @@ class Recording:
         """Whether it records now."""
         return bool(self.spans) and self.spans[-1][1] == math.inf
 
+    def _require_own_thread(self) -> None:
+        if self._peers is not _thread.recordings:
+            raise RuntimeError("GradientTape: only the thread that first entered it can record or watch")
+
     def start(self) -> None:
         """Begin a span."""
+        self._require_own_thread()
         if self.watched:
             self._loans = lend(self.tensors())
         # A cast that autocast has kept would date from the wrong side of the span's edge.
@@ -143,6 +151,7 @@ class Recording:
 
     def watch(self, x: Tensor) -> None:
         """Track `x` from now on."""
+        self._require_own_thread()
         if self.active:
             self._loans += lend([x])
             torch.clear_autocast_cache()
@@ -151,6 +160,10 @@ class Recording:
     def tensors(self) -> list[Tensor]:
         """Return the watched tensors."""
         return [x for x, _ in self.watched.values()]
+
+    def is_own(self, node: Any) -> bool:
+        """Whether the tape's thread made `node`, so that its number is a time on the tape's clock."""
+        return thread_of(node) == self.thread
 
     def covers(self, time: int) -> bool:
         """Whether it was recording at `time`."""

@@ -101,11 +101,11 @@ class GradientTape:
             self._recording = Recording(self._watches_variables)
         elif self._recording.active:
             raise ValueError("GradientTape: it is recording already, so it cannot be entered again")
+        self._recording.start()
         self._modes.append((torch.is_grad_enabled(), torch.autograd.is_multithreading_enabled()))
         torch.set_grad_enabled(True)
         # A device's backward thread has a clock of its own, by which the tape could not date its nodes.
         torch._C._set_multithreading_enabled(False)
-        self._recording.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -182,7 +182,8 @@ class GradientTape:
             # In a loop that feeds gradients back, such graphs would hold the activations of every step.
             looping = for_torch and follows_a_gradient(inputs)
             differentiable = nested or (for_torch and not looping)
-            retain = many or self._persistent or differentiable or recording.is_shared()
+            shared = plan.meets_other_threads or recording.is_shared()
+            retain = many or self._persistent or differentiable or shared
             rows = [plan.run(seeds, retain, differentiable) for seeds in passes]
             if looping:
                 rows = [without_graph(row, [*plan.leaves.values(), *inputs]) for row in rows]
