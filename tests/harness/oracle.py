@@ -20,7 +20,8 @@ GRADIENT_ULPS = 16
 
 
 def tf_tensor(x):
-    return tf.cast(tf.constant(x.array), x.dtype)
+    # `tf.cast` to bfloat16 would drop the sign of some NaNs.
+    return tf.constant(x.array.astype(tf.as_dtype(x.dtype).as_numpy_dtype))
 
 
 def our_error_type(error):

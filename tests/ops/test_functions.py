@@ -130,3 +130,13 @@ def test_nest_looks_into_attrs_classes():
 
     total = tf.nest.map_structure(lambda x, y: x + y, Pair(1, [2]), Pair(10, [20]))
     assert (type(total), tf.nest.flatten(total)) == (Pair, [11, 22])
+
+
+def test_print_shows_the_sign_of_a_nan(capsys):
+    tf.print(tf.constant([float("nan"), -float("nan")]))
+    assert capsys.readouterr().err == "[nan -nan]\n"
+
+
+def test_a_cleared_element_reads_as_zeros_after_a_stack():
+    array = tf.TensorArray(tf.float32, 1, clear_after_read=True).write(0, [3.0])
+    assert [array.read(0).tolist(), array.stack().tolist(), array.read(0).tolist()] == [[3], [[0]], [0]]

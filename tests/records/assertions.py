@@ -195,3 +195,10 @@ Difference(
     "InvalidArgumentError",
     "`summarize=-1` shows every value in every assertion.",
 )
+Difference(
+    "import tempfile; f = tempfile.NamedTemporaryFile('r'); "
+    "tf.print(tf.constant(1j), output_stream='file://' + f.name); f.read().strip()",
+    "?",
+    "1j",
+    "`print` shows complex numbers.",
+)

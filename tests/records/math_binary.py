@@ -34,6 +34,18 @@ def number(d, dtype):
     return d.choice([0, 1, 2, 3, -1, -2, 0.0, 0.5, -0.5, 2.0, 0.1, -1.7])
 
 
+def with_exact_sums(x, y):
+    """Round a broadcast quotient's operands, so that its gradient is the same in any order of summing.
+
+    Near a pole the terms are large and cancel, and then the order decides the last digits.
+    """
+    if x.shape == y.shape or x.dtype not in FLOATING:
+        return x, y
+    with np.errstate(divide="ignore"):
+        powers = np.copysign(np.exp2(np.maximum(np.round(np.log2(np.abs(y.array))), -1)), y.array)
+    return T(np.round(x.array * 2) / 2, x.dtype), T(np.where(y.array == 0, y.array, powers), y.dtype)
+
+
 def operands(d, dtypes, high, strays, regular):
     dtype, shape = draw_dtype(d, dtypes, strays), d.shape()
     x, y = (values(d, d.broadcastable(shape), dtype, -high, high, regular is None) for _ in range(2))
@@ -42,9 +54,10 @@ def operands(d, dtypes, high, strays, regular):
     return x, y
 
 
-def binary(d, dtypes, first_leads=False, high=4, strays=ALL, regular=None):
+def binary(d, dtypes, first_leads=False, high=4, strays=ALL, regular=None, divides=False):
     """With `first_leads`, TensorFlow converts the first operand without a look at the second."""
     x, y = operands(d, dtypes, high, strays, regular)
+    x, y = with_exact_sums(x, y) if divides else (x, y)
     dtype, way = x.dtype, d.int(0, 11)
     literal = number(d, dtype)
     literal = literal or 2 if regular and dtype != "bool" else literal
@@ -109,6 +122,13 @@ def with_edges(name, plain, dtypes, ulps, regular, **options):
 NOT_COMPLEX = (*REAL, "bool")
 
 
+def quotient(name, plain, dtypes, **options):
+    """Compare gradients where their sums are exact, and values on all operands."""
+    options["strays"] = NOT_COMPLEX
+    elementwise(name, plain, dtypes, divides=True, **options)
+    elementwise(f"{name}:values", None, dtypes, **options | {"sample": None, "gradient": False})
+
+
 def guarded(function, by_first=False):
     return lambda x, y: torch.where((x if by_first else y) == 0, 0, function(x, y))
 
@@ -116,14 +136,14 @@ def guarded(function, by_first=False):
 elementwise("math.add", torch.add, NUMERIC, first_leads=True)
 elementwise("math.subtract", torch.sub, NUMERIC)
 elementwise("math.multiply", torch.mul, NUMERIC, 4)
-elementwise("math.multiply:number", torch.mul, REAL, sample=with_number(0.1))
+elementwise("math.multiply:number", torch.mul, REAL, sample=with_number(0.1), strays=NOT_COMPLEX)
 elementwise("math.squared_difference", lambda x, y: (x - y).square(), FLOATING + INDEX, 2, strays=NOT_COMPLEX)
 with_edges("math.pow", torch.pow, FLOATING + SIGNED, 4, real_powers, strays=NOT_COMPLEX)
 elementwise("math.atan2", torch.atan2, FLOATING, 4)
-elementwise("math.divide", torch.div, REAL, strays=NOT_COMPLEX)
-elementwise("math.truediv", torch.div, REAL, first_leads=True, strays=NOT_COMPLEX)
-elementwise("realdiv", torch.div, FLOATING, strays=NOT_COMPLEX)
-elementwise("compat.v1.div", None, REAL, sample=None, first_leads=True, strays=NOT_COMPLEX)
+quotient("math.divide", torch.div, REAL)
+quotient("math.truediv", torch.div, REAL, first_leads=True)
+quotient("realdiv", torch.div, FLOATING)
+quotient("compat.v1.div", None, REAL, sample=None, first_leads=True)
 elementwise(
     "math.floordiv", partial(torch.div, rounding_mode="floor"), INTEGER + FLOATING, sample=two_ints, high=50
 )
@@ -139,7 +159,7 @@ elementwise(
 elementwise("truncatemod", torch.fmod, INDEX + FLOATING, regular=nonzero, sample=two_ints, high=50)
 elementwise("math.divide_no_nan", guarded(torch.div), NUMERIC, 4)
 elementwise("math.multiply_no_nan", guarded(torch.mul), FLOATING, first_leads=True, strays=NOT_COMPLEX)
-elementwise("math.xdivy", guarded(torch.div, by_first=True), FLOATING, strays=NOT_COMPLEX)
+quotient("math.xdivy", guarded(torch.div, by_first=True), FLOATING)
 elementwise("math.xlogy", torch.xlogy, FLOATING, 4, strays=NOT_COMPLEX)
 elementwise("math.xlog1py", torch.special.xlog1py, FLOATING, 4, strays=NOT_COMPLEX)
 elementwise("math.maximum", torch.maximum, REAL)

@@ -5,7 +5,7 @@ import functools
 import torch
 import torch.nn.functional as F
 
-from tests.harness import ALL, COMPLEX, FLOATING, INEXACT, REAL, Difference, call, floats, record
+from tests.harness import ALL, COMPLEX, FLOATING, INEXACT, REAL, Difference, T, call, floats, record
 
 
 def square(n):
@@ -41,7 +41,20 @@ def leaky_relu(d):
 
 @record("nn.gelu", sample=square, torch=F.gelu, ulps=8, fresh=True, routes=True)
 def gelu(d):
-    return call(d.operand(dtype=d.dtype(REAL if d.rarely() else FLOATING)), d.bool())
+    x = d.operand(dtype=d.dtype(REAL if d.rarely() else FLOATING))
+    return call(x, d.bool() and not (isinstance(x, T) and x.dtype == "float32"))
+
+
+def tanh_gelu(tf, x):
+    """TensorFlow's own float32 gradient is up to 35 ulps off where tanh nears 1, so it works in float64."""
+    if tf.__name__ == "torchtf":
+        return tf.nn.gelu(x, True)
+    return tf.cast(tf.nn.gelu(tf.cast(x, tf.float64), True), tf.float32)
+
+
+@record("nn.gelu:tanh", run=tanh_gelu, ulps=8, routes=True)
+def gelu_in_float32(d):
+    return call(d.tensor(dtype="float32"))
 
 
 @record("nn.silu", sample=square, torch=F.silu, ulps=8, fresh=True)

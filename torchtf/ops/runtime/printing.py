@@ -1,5 +1,6 @@
 """Tensors as text, in TensorFlow's format."""
 
+import math
 import os
 import pprint
 import sys
@@ -20,6 +21,8 @@ def _number(x: Tensor) -> str:
     value = x.item()
     if not isinstance(value, float):
         return str(int(value) if isinstance(value, bool) else value)
+    if math.isnan(value):
+        return "-nan" if x.signbit() else "nan"
     short, full, exact = (15, 17, float) if x.dtype is torch.float64 else (6, 9, np.float32)
     text = f"{value:.{short}g}"
     with np.errstate(over="ignore"):

@@ -76,7 +76,11 @@ class TensorArray:
         return torch.zeros([*leading, *self.element_shape.as_list()], dtype=self.dtype, device=self._device)
 
     def _elements(self, op: str, positions: Sequence[int]) -> list[Tensor]:
-        return [self._items[each] if each in self._items else self._zeros(op) for each in positions]
+        """Return these elements. A gap is filled with zeros for good, so it can be read again."""
+        for each in positions:
+            if each not in self._items:
+                self._items[each] = self._zeros(op)
+        return [self._items[each] for each in positions]
 
     def _replace(self, op: str, items: Sequence[Tensor], fits: bool) -> "TensorArray":
         if not fits and not self.dynamic_size:
