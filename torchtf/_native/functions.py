@@ -8,7 +8,30 @@ from torch import Tensor
 from torch._C import _is_alias_of  # type: ignore[attr-defined]
 from torch.compiler import is_dynamo_compiling
 
-Rule = Callable[..., Any]
+from torchtf._native.compute import Rule
+
+
+def each(function: Callable[[Tensor], Tensor], result: Any) -> Any:
+    """`function` applied to what an op returned: a tensor, a tuple of tensors or nothing."""
+    if isinstance(result, Tensor):
+        return function(result)
+    return None if result is None else tuple([function(item) for item in result])
+
+
+def detached(result: Any) -> Any:
+    """What an op returned, with no gradient."""
+    return each(Tensor.detach, result)
+
+
+def without_gradient(compute: Rule) -> Rule:
+    """`compute`, unseen by autograd."""
+
+    def call(*args: Any) -> Any:
+        with torch.no_grad():
+            result = compute(*args)
+        return detached(result)
+
+    return call
 
 
 def own(result: Any, inputs: Sequence[Tensor | None]) -> Any:
@@ -17,7 +40,7 @@ def own(result: Any, inputs: Sequence[Tensor | None]) -> Any:
     Autograd refuses a later in-place op on a view that a Function returned.
     """
     if not isinstance(result, Tensor):
-        return result and tuple(own(item, inputs) for item in result)
+        return result and tuple([own(item, inputs) for item in result])
     for item in inputs:
         if item is not None and _is_alias_of(result, item):
             return result.clone(memory_format=torch.contiguous_format)
@@ -29,13 +52,14 @@ def _function(name: str, **members: Any) -> Any:
     return type(name.title().replace("_", ""), (torch.autograd.Function,), members)
 
 
-def eager_function(
-    name: str, compute: Rule, setup: Rule | None, backward: Rule, tensors_of: Rule, takes_list: bool
-) -> Rule:
-    """The `apply` of a Function for plain tensors. `setup_context` would triple the cost of a call."""
+def eager_function(name: str, compute: Rule, setup: Rule | None, backward: Rule, takes_list: bool) -> Rule:
+    """The `apply` of a Function for plain tensors. The results of `compute` must be its `own`.
+
+    It has no `setup_context`, which would triple the cost of a call.
+    """
 
     def forward(ctx: Any, *args: Any) -> Any:
-        result = own(compute(*args), tensors_of(args))
+        result = compute(*args)
         if setup is not None:
             setup(ctx, args, result)
         return result
@@ -43,7 +67,7 @@ def eager_function(
     def list_forward(ctx: Any, count: int, *flat: Any) -> Any:
         args, needs = (flat[:count], *flat[count:]), ctx.needs_input_grad
         ctx.needs_input_grad = (needs[1 : count + 1], *needs[count + 1 :])
-        result = own(compute(*args), tensors_of(args))
+        result = compute(*args)
         if setup is not None:
             setup(ctx, args, result)
         return result
@@ -53,13 +77,12 @@ def eager_function(
         first, *rest = result if isinstance(result, tuple) else (result,)
         return None, *first, *rest
 
-    # `Function.apply` only adds a check for torch.func, which the caller has made.
-    if not takes_list:
-        return super(torch.autograd.Function, _function(name, forward=forward, backward=backward)).apply
-    apply = super(
-        torch.autograd.Function, _function(name, forward=list_forward, backward=list_backward)
-    ).apply
-    return lambda tensors, *rest: apply(len(tensors), *tensors, *rest)
+    there, back = (list_forward, list_backward) if takes_list else (forward, backward)
+    function = _function(name, forward=there, backward=back)
+    # Each direction skips a wrapper of torch's: one looks the rule up, and one checks for torch.func.
+    function._backward_cls.apply = lambda ctx, *grads: back(ctx, *grads)
+    apply = super(torch.autograd.Function, function).apply
+    return (lambda tensors, *rest: apply(len(tensors), *tensors, *rest)) if takes_list else apply
 
 
 def transformable_function(

@@ -5,19 +5,18 @@ from operator import itemgetter
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, is_grad_enabled
 from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 from torch._C._functorch import is_legacy_batchedtensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.nn import Parameter
 
-from torchtf._native.compute import kernel_or
-from torchtf._native.functions import Rule, eager_function, own, transformable_function
-
-_OPS = torch.library.Library("torchtf", "FRAGMENT")
+from torchtf._native.compute import Kernel, Rule
+from torchtf._native.functions import detached, eager_function, own, transformable_function, without_gradient
+from torchtf._native.registration import declare, register
 
 
 def define(
@@ -54,17 +53,21 @@ def define(
         vmap: that Function's batching rule, if batching `formula` will not do.
         inline: whether `torch.compile` traces `formula`, and can fuse it, in place of the opaque op.
     """
-    name = _OPS.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    registered = getattr(torch.ops.torchtf, name).default
+    name, registered = declare(schema)
     lead, tensors_of, takes_list = _tensor_arguments(registered._schema)
-    compute = kernel_or(fallback or formula, schema, lead, accepts)
-    _register(registered, compute, fake or formula, setup, backward, tensors_of)
     if backward is None:
-        with_gradient = _without_gradient(compute)
-        transformable = lambda *args: _map(Tensor.detach, formula(*args))  # noqa: E731
+        transformable = lambda *args: detached(formula(*args))  # noqa: E731
     else:
-        with_gradient = eager_function(name, compute, setup, backward, tensors_of, takes_list)
         transformable = transformable_function(name, formula, setup, backward, jvp, vmap) if jvp else formula
+    plain = fallback or formula
+    kernel = Kernel(schema, lead, plain, transformable, accepts, retry=False)
+    # A kernel's results are always fresh memory.
+    fresh = kernel.or_else(lambda *args: own(plain(*args), tensors_of(args)))
+    register(registered, fresh, fake or formula, setup, backward, tensors_of)
+    if backward is None:
+        with_gradient = without_gradient(kernel.or_else(plain))
+    else:
+        with_gradient = eager_function(name, fresh, setup, backward, takes_list)
 
     def traced(*args: Any) -> Any:
         if _are_functorch_transforms_active() or forward_ad._current_level >= 0:
@@ -72,12 +75,12 @@ def define(
         for i, arg in enumerate(args):
             for item in arg if takes_list and i == 0 else (arg,):
                 kind = type(item)
-                plain = kind is Tensor or kind is FakeTensor or kind is FunctionalTensor
-                if isinstance(item, Tensor) and not (plain or _is_variable(kind)):
+                usual = kind is Tensor or kind is FakeTensor or kind is FunctionalTensor
+                if isinstance(item, Tensor) and not (usual or _is_variable(kind)):
                     return transformable(*args)
         return transformable(*args) if inline else registered(*args)
 
-    return _router(traced, transformable, with_gradient, compute, tensors_of)
+    return _router(traced, transformable, with_gradient, kernel, tensors_of)
 
 
 def accelerate(schema: str, formula: Rule, accepts: Callable[..., bool] | None = None) -> Callable[..., Any]:
@@ -87,8 +90,8 @@ def accelerate(schema: str, formula: Rule, accepts: Callable[..., bool] | None =
     `formula` also runs where the kernel refuses its arguments, and so words every error.
     """
     lead, tensors_of, _ = _tensor_arguments(torch._C.parse_schema(schema))
-    compute = kernel_or(formula, schema, lead, accepts, retry=True)
-    return _router(formula, formula, formula, compute, tensors_of)
+    kernel = Kernel(schema, lead, formula, formula, accepts, retry=True)
+    return _router(formula, formula, formula, kernel, tensors_of)
 
 
 def _tensor_arguments(schema: Any) -> tuple[int | None, Rule, bool]:
@@ -99,26 +102,40 @@ def _tensor_arguments(schema: Any) -> tuple[int | None, Rule, bool]:
     return lead, _picker([i for i, kind in enumerate(types) if "Tensor" in kind], takes_list), takes_list
 
 
-def _router(traced: Rule, transformable: Rule, with_gradient: Rule, compute: Rule, tensors_of: Rule) -> Rule:
+def _router(traced: Rule, transformable: Rule, with_gradient: Rule, kernel: Kernel, tensors_of: Rule) -> Rule:
+    on_cpu, accepts, run, refusals = kernel.on_cpu, kernel.accepts, kernel.run, kernel.refusals
+    compute = kernel.or_else(kernel.fallback)
+
     def call(*args: Any) -> Any:
-        if is_compiling() or _len_torch_dispatch_stack() or _is_tracing():
+        if is_dynamo_compiling() or _len_torch_dispatch_stack() or _is_tracing():
             return traced(*args)
         if _are_functorch_transforms_active() or forward_ad._current_level >= 0:
             return transformable(*args)
-        needs_gradient = False
-        for tensor in tensors_of(args):
+        tensors, needs_gradient = tensors_of(args), False
+        for tensor in tensors:
             if type(tensor) is not Tensor and type(tensor) is not Parameter:
                 if tensor is None:
                     continue
                 if not _is_variable(type(tensor)):
-                    return transformable(*args)
+                    return traced(*args) if is_compiling() else transformable(*args)
             if tensor.requires_grad:
                 needs_gradient = True
-            elif is_legacy_batchedtensor(tensor):  # What `autograd.grad(is_grads_batched=True)` passes.
+        if needs_gradient and is_grad_enabled():
+            route = with_gradient
+        elif not (on_cpu and tensors and tensors[0] is not None and tensors[0].is_cpu):
+            route = compute
+        elif accepts is None or accepts(*args):
+            # The common case of `compute`, without its frame. The dispatcher sorts out batches.
+            try:
+                return run(*args)
+            except refusals:
+                route = kernel.fallback
+        else:
+            route = kernel.fallback
+        for tensor in tensors:
+            if tensor is not None and is_legacy_batchedtensor(tensor):  # From `is_grads_batched=True`.
                 return transformable(*args)
-        if needs_gradient and torch.is_grad_enabled():
-            return with_gradient(*args)
-        return compute(*args)
+        return route(*args)
 
     return call
 
@@ -136,38 +153,3 @@ def _picker(positions: list[int], takes_list: bool) -> Callable[[Sequence[Any]],
 def _is_variable(kind: type[Tensor]) -> bool:
     """Whether a subclass is one like `Parameter`, which holds its own data and gives plain results."""
     return issubclass(kind, Parameter) and kind.__torch_dispatch__ is Tensor.__torch_dispatch__
-
-
-def _map(function: Callable[[Tensor], Tensor], result: Any) -> Any:
-    if isinstance(result, Tensor):
-        return function(result)
-    return None if result is None else tuple(function(item) for item in result)
-
-
-def _without_gradient(compute: Rule) -> Rule:
-    def call(*args: Any) -> Any:
-        with torch.no_grad():
-            result = compute(*args)
-        return _map(Tensor.detach, result)
-
-    return call
-
-
-def _register(
-    op: Any, compute: Rule, fake: Rule, setup: Rule | None, backward: Rule | None, tensors_of: Rule
-) -> None:
-    # A compiled graph relies on the strides that the fake promised, so both sides give contiguous results.
-    def real(*args: Any) -> Any:
-        with torch.no_grad():
-            return _map(Tensor.contiguous, own(compute(*args), tensors_of(args)))
-
-    def empty(*args: Any) -> Any:
-        return _map(lambda result: result.new_empty(result.shape), fake(*args))
-
-    _OPS.impl(op, real, "CompositeExplicitAutograd")
-    torch.library.register_fake(op, empty, lib=_OPS)
-    if backward is None:
-        _OPS.impl(op, torch.library.fallthrough_kernel, "Autograd")
-    else:
-        context = setup and (lambda ctx, inputs, output: setup(ctx, inputs, output))
-        torch.library.register_autograd(op, backward, setup_context=context, lib=_OPS)
