@@ -57,7 +57,7 @@ def op(x: Any, symbol: str, y: Any) -> Any:
         return _IN_PLACE.get(symbol, _PLAIN[plain])(x, y)
     if plain in ("/", "//"):
         return tf.truediv(x, y) if plain == "/" else tf.math.floordiv(x, y)
-    converted = (list, tuple, np.ndarray, tf.TensorShape)
+    converted = (list, tuple, np.ndarray, np.generic, tf.TensorShape)
     if isinstance(x, converted) or isinstance(y, converted):
         x, y = to_tensors(f"operator {symbol}", x=x, y=y)
     return _PLAIN[plain](x, y)

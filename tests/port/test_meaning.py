@@ -69,6 +69,18 @@ def both(body):
         "return tf.cast(x, tf.float16) * 0.1",
         "return tf.Variable(1) / 3, tf.one_hot([0], 2, off_value=0) / 3",
         "return tf.image.resize(tf.ones([1, 1, 1], tf.int32), [2, 2], 'nearest') / 3",
+        "return tf.shape(x) * np.ceil(1.5), np.float32(2) - x, tf.abs(x) + np.max([1.0, 2.0]) * 2",
+        "a, b = (lambda *both: both)(x, *[[4, 5, 1]])\nreturn tf.cast(a == b, tf.int32), tf.where(a != b)",
+        *(
+            f"class C:\n    def go(self):\n        self.n = 0\n        {store}\n        self.n += 1\n"
+            "        return self.n\nreturn C().go()"
+            for store in [
+                "setattr(self, 'n', x)",
+                "setattr(self, 'N'.lower(), x)",
+                "self.__dict__.update(n=x)",
+                "vars(self)['n'] = x",
+            ]
+        ),
         "m = tf.keras.metrics.Mean()\nm(x)\nreturn float(m(x * 3))",
         "m = tf.keras.metrics.MeanAbsoluteError()\nreturn [float(m(x, x * k)) for k in (2, 5)]",
     ],

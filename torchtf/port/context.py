@@ -31,6 +31,7 @@ class Context:
         self.findings: list[Finding] = []
         self.uses: list[Use] = []
         self.new_imports: set[str] = set()
+        self._reported: set[tuple[Rule, object]] = set()
         self._sound_strings: dict[ast.AST, bool] = {}
 
     def value(self, node: ast.AST) -> Value:
@@ -60,6 +61,14 @@ class Context:
             subject = subject if len(subject) <= _SUBJECT_LENGTH else subject[: _SUBJECT_LENGTH - 3] + "..."
         column = editor.column(node)
         self.findings.append(Finding(rule.level, rule.name, subject, rule.advice, node.lineno, column))
+
+    def is_first_in_function(self, rule: Rule, node: ast.AST) -> bool:
+        """Whether this is the first time of asking for a rule, in the outermost function around a node."""
+        scopes = [scope.node for scope in self.inference.places[node][1].visible]
+        key = (rule, scopes[-2] if len(scopes) > 1 else self.tree)
+        first = key not in self._reported
+        self._reported.add(key)
+        return first
 
     def rewrites(self, rule: Rule, node: Located) -> bool:
         """Record a rewrite, and say whether to make it. One that cannot be made is left to a person."""

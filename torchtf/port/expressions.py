@@ -15,6 +15,8 @@ from torchtf.port.values import ANYTHING, NOTHING, Value
 MAX_DEPTH = 200
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
+# The key of what is stored under a name that is chosen at run time.
+_ANY_ATTRIBUTE = "*"
 _FILLING_METHODS = {"insert", "extend", "update", "setdefault"}
 _CONSTANTS = {
     kind: Value(bit)
@@ -130,8 +132,11 @@ class Expressions:
 
     def on_Attribute(self, node: ast.Attribute) -> Value:
         owner = self.visit(node.value)
+        if node.attr in ("__dict__", "__setattr__"):
+            self.summaries.widen(_ANY_ATTRIBUTE, ANYTHING)
         if isinstance(node.value, ast.Name) and node.value.id in ("self", "cls"):
             known = self.summaries.get(node.attr)
+            known = v.join(known, self.summaries.get(_ANY_ATTRIBUTE)) if known.kinds else known
             if known.kinds and known != ANYTHING and not known.must(v.NONE):
                 return known
             if not known.kinds and not self._unbound().kinds:
@@ -147,6 +152,11 @@ class Expressions:
         function = self.visit(node.func)
         args = [self.visit(arg) for arg in node.args]
         keywords = {keyword.arg or "": self.visit(keyword.value) for keyword in node.keywords}
+        if function.path == "builtins.setattr" and len(node.args) == 3:
+            name = node.args[1]
+            self.summaries.widen(name.value if isinstance(name, ast.Constant) else _ANY_ATTRIBUTE, args[2])
+        elif function.path == "builtins.vars" and args:
+            self.summaries.widen(_ANY_ATTRIBUTE, ANYTHING)
         if function.path:
             value = results.call(function.path, args, keywords)
             return v.join(value, ANYTHING) if function.may(v.UNKNOWN) else value

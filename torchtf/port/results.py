@@ -26,9 +26,10 @@ _NUMPY_ARRAYS = {
     *("array", "asarray", "arange", "linspace", "zeros", "ones", "eye", "identity", "full", "empty"),
     *("zeros_like", "ones_like", "stack", "concatenate", "tile", "repeat", "reshape", "expand_dims"),
 }
-_NUMPY_REDUCTIONS = {"sum", "prod", "mean", "std", "max", "min", "argmax", "argmin", "size", "ndim"}
+_NUMPY_COUNTS = {"prod", "argmax", "argmin", "size", "ndim"}
+_NUMPY_REDUCTIONS = {"sum", "mean", "std", "max", "min", *_NUMPY_COUNTS}
 _PLAIN_MODULES = {
-    "math": v.NUMBER,
+    "math": v.PYTHON_NUMBER,
     "time": v.FLOAT,
     **dict.fromkeys(("os", "re", "json", "datetime", "pathlib", "logging", "string"), v.OTHER),
     "scipy": v.OTHER | v.ARRAY | v.NUMBER,
@@ -85,7 +86,7 @@ def attribute(owner: Value, name: str) -> Value:
     if owner.may(v.DTYPES) and name == "base_dtype":
         return owner._replace(path="")
     if owner.must(v.DTYPES) and name in ("max", "min", "size"):
-        return Value(v.NUMBER)
+        return Value(v.PYTHON_NUMBER)
     return owner if name == "T" else hints.from_name(name)
 
 
@@ -137,10 +138,11 @@ def call(path: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> Val
             return Value(v.OTHER)
         scalar = args and not name.startswith("random") and all(a.must(v.NUMBER) for a in args)
         scalar = scalar or (name in _NUMPY_REDUCTIONS and len(args) == 1 and "axis" not in keywords)
-        return Value(v.NUMBER if scalar else v.ARRAY | v.NUMBER)
+        whole = name in _NUMPY_COUNTS or name in INTEGER_NAMES
+        return Value(v.ARRAY | v.NUMBER if not scalar else v.PYTHON_NUMBER if whole else v.NUMBER)
     counts = path == "collections.defaultdict" and args and args[0].path in ("builtins.int", "builtins.float")
     if counts or path == "collections.Counter":
-        return Value(v.MAPPING, Value(v.NUMBER))
+        return Value(v.MAPPING, Value(v.PYTHON_NUMBER))
     return Value(_PLAIN_MODULES.get(package, v.UNKNOWN))
 
 

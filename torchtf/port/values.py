@@ -19,6 +19,7 @@ from typing import NamedTuple
     METRIC,
     INT,
     FLOAT,
+    NUMPY_FLOAT,  # a scalar, which TensorFlow casts to the dtype of an int tensor beside it
     TEXT,
     LIST,
     TUPLE,
@@ -27,12 +28,14 @@ from typing import NamedTuple
     NONE,
     OTHER,  # evidently nothing of TensorFlow's, and no number, sequence or array
     UNKNOWN,
-) = (1 << bit for bit in range(19))
+) = (1 << bit for bit in range(20))
 TENSOR = FLOAT_TENSOR | INT_TENSOR | SOME_TENSOR
-NUMBER = INT | FLOAT
+PYTHON_NUMBER = INT | FLOAT
+NUMBER = PYTHON_NUMBER | NUMPY_FLOAT
 SEQUENCE = LIST | TUPLE
 SHAPES = SHAPE | SOME_SHAPE
 DTYPES = DTYPE | SOME_DTYPE
+_TELLING = INT_TENSOR | SOME_TENSOR | SHAPES | DTYPES | METRIC | SEQUENCE | ARRAY | NUMPY_FLOAT
 
 
 class Value(NamedTuple):
@@ -75,7 +78,7 @@ def join_all(values: Iterable[Value]) -> Value:
 
 def telling(value: Value) -> Value:
     """What a value seen in one place suggests for another, where other dtypes than floats may come too."""
-    kinds = value.kinds & (INT_TENSOR | SOME_TENSOR | SHAPES | DTYPES | METRIC | SEQUENCE | ARRAY)
+    kinds = value.kinds & _TELLING
     kinds |= SOME_TENSOR * value.may(FLOAT_TENSOR)
     return Value(kinds, value.item) if kinds else NOTHING
 
@@ -129,7 +132,8 @@ def arithmetic(a: Value, b: Value, divides: bool) -> Value:
     if a.must(TEXT):
         return Value(TEXT)
     if a.may(NUMBER) and b.may(NUMBER):
-        kinds |= FLOAT if divides or a.must(FLOAT) or b.must(FLOAT) else either & NUMBER
+        kinds |= FLOAT if divides or a.must(FLOAT) or b.must(FLOAT) else either & PYTHON_NUMBER
+        kinds |= either & NUMPY_FLOAT
     kinds |= either & (SHAPES | TENSOR_SHAPE | SEQUENCE | MAPPING | TEXT | ARRAY | OTHER | UNKNOWN)
     if a.must(SHAPES | TENSOR_SHAPE) or b.must(SHAPES | TENSOR_SHAPE):
         return Value(kinds & ~(LIST | UNKNOWN))

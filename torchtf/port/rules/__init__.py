@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torchtf.port.context import Context
-from torchtf.port.rules import augmented, calls, comparisons, dtypes, operators, shapes, slices
+from torchtf.port.rules import augmented, calls, comparisons, dtypes, operators, shapes, slices, types
 
 _RULES: dict[type, tuple[Callable[[Context, Any], None], ...]] = {
     ast.Attribute: (
@@ -16,9 +16,10 @@ _RULES: dict[type, tuple[Callable[[Context, Any], None], ...]] = {
         calls.operator_function,
     ),
     ast.Name: (shapes.truth,),
-    ast.Call: (shapes.call, shapes.truth, calls.call),
+    ast.Call: (shapes.call, shapes.truth, calls.call, types.call),
     ast.Subscript: (slices.subscript, shapes.truth),
-    ast.BinOp: (operators.binary,),
+    ast.BinOp: (operators.binary, types.percent),
+    ast.FormattedValue: (types.field,),
     ast.AugAssign: (augmented.assignment,),
     ast.Compare: (comparisons.compare,),
 }

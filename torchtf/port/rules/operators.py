@@ -3,6 +3,7 @@
 import ast
 from typing import NamedTuple
 
+from torchtf.port import coverage
 from torchtf.port import values as v
 from torchtf.port.context import Context, Rule
 from torchtf.port.rules import shapes
@@ -24,6 +25,16 @@ MAYBE_OPERAND = Rule(
     "check",
     "The source does not show what stands beside this tensor. If it can be a numpy array or a list, write "
     "tf.convert_to_tensor(value, tensor.dtype): torch promotes to an array's dtype, and equals no list.",
+)
+NUMPY_FLOAT = Rule(
+    "operand", "rewrite", "A numpy float makes a float of an integer tensor in torch, but not in TensorFlow."
+)
+UNSEEN = Rule(
+    "unseen",
+    "check",
+    "The source does not show what this operator and others in its function work on. They are right for "
+    "numbers and for tensors, but not for a tensor beside a numpy value or a list. If a caller passes one, "
+    "convert it with tf.convert_to_tensor, or annotate the parameters and port the original again.",
 )
 
 
@@ -66,6 +77,12 @@ def diagnose(context: Context, left: ast.expr, symbol: str, right: ast.expr) -> 
     for one, other, node in ((a, b, right), (b, a, left)):
         if one.may(v.TENSOR) and other.may(_CONVERTED):
             return OPERAND
+        if (
+            one.may(v.INT_TENSOR | v.SOME_TENSOR | v.UNKNOWN)
+            and other.may(v.NUMPY_FLOAT)
+            and not other.may(v.ARRAY)
+        ):
+            return NUMPY_FLOAT
         if one.may(v.SHAPES) and other.may(v.LIST) and symbol in ("+", "==", "!="):
             return shapes.SHAPE
         if one.may(v.UNKNOWN) and _wants_tensor(one, symbol, other, node):
@@ -79,8 +96,10 @@ def diagnose(context: Context, left: ast.expr, symbol: str, right: ast.expr) -> 
         return DIVISION
     if symbol == "/" and either.may(v.SOME_TENSOR | v.UNKNOWN) and not either.may(_FLOATING):
         return MAYBE_DIVISION
-    unseen = any(one.may(v.TENSOR) and other.kinds & ~v.NONE == v.UNKNOWN for one, other in ((a, b), (b, a)))
-    return MAYBE_OPERAND if unseen else None
+    for one, other in ((a, b), (b, a)):
+        if one.may(v.TENSOR) and other.must(v.UNKNOWN):
+            return MAYBE_OPERAND
+    return UNSEEN if a.may(v.UNKNOWN) and b.may(v.UNKNOWN) and not either.may(v.TENSOR | v.TEXT) else None
 
 
 def _wants_tensor(unknown: Value, symbol: str, operand: Value, node: ast.expr) -> bool:
@@ -115,12 +134,26 @@ def call_bridge(context: Context, node: ast.expr, left: ast.expr, symbol: str) -
     context.editor.wrap(node, context.bridge("op"))
 
 
+def _feeds_an_op(context: Context, node: ast.expr) -> bool:
+    """Whether this is a positional argument of a TensorFlow function, as a mask is."""
+    parent = context.parent(node)
+    return isinstance(parent, ast.Call) and bool(coverage.home(context.value(parent.func).path))
+
+
+def report(context: Context, rule: Rule, node: ast.expr | ast.stmt) -> None:
+    """Report an operator that stays. One remark for each function is enough where nothing is known."""
+    if rule is not UNSEEN or context.is_first_in_function(rule, node):
+        context.report(rule, node)
+
+
 def mend(context: Context, node: ast.expr, left: ast.expr, op: ast.AST, right: ast.expr) -> None:
     """Replace an operator by a call, if it needs that."""
     symbol = OPERATORS[type(op)].symbol
     rule = diagnose(context, left, symbol, right)
+    if rule in (UNSEEN, MAYBE_OPERAND) and symbol in ("==", "!=") and _feeds_an_op(context, node):
+        rule = OPERAND
     if rule and rule.level == "check":
-        context.report(rule, node)
+        report(context, rule, node)
     elif rule and context.rewrites(rule, node):
         context.editor.ungroup(left, node)
         context.editor.ungroup(right, node)
