@@ -5,7 +5,7 @@ import importlib
 import subprocess
 import sys
 
-SUITES = ["reduce3", "merges", "arrays", "metrics", "training", "ops"]
+SUITES = ["reduce3", "merges", "arrays", "array_sweep", "metrics", "training", "ops"]
 ON_REQUEST = ["chart", "cuda", "port", "port_agreement"]
 
 

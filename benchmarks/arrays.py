@@ -1,6 +1,6 @@
-"""The data-movement ops that have kernels, beside torch and TensorFlow."""
+"""The data-movement ops that have kernels, beside TensorFlow, XLA, torch and torch.compile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,35 +12,84 @@ from torch import Tensor
 import torchtf
 from benchmarks.timing import Table, Work, copy_bandwidth
 
+Function = Callable[..., Any]
 
-def _row(table: Table, work: str, op: str, args: list[Any], plain: Work | None, **options: Any) -> None:
-    theirs = [tensorflow.constant(arg.numpy()) if isinstance(arg, Tensor) else arg for arg in args]
-    peers: dict[str, Work] = {"TensorFlow": partial(getattr(tensorflow, op), *theirs)}
+
+def _in_torch(function: Function, tensors: Sequence[Tensor], backward: bool) -> Work:
+    if not backward:
+        return partial(function, *tensors)
+    inputs = [x.detach().requires_grad_(x.is_floating_point()) for x in tensors]
+    sources, result = [x for x in inputs if x.requires_grad], function(*inputs)
+    grads = [torch.ones(y.shape, dtype=y.dtype) for y in (result if type(result) is list else [result])]
+    return lambda: torch.autograd.grad(function(*inputs), sources, grads)
+
+
+def _in_tensorflow(function: Function, tensors: Sequence[Tensor], backward: bool) -> dict[str, Work]:
+    def with_backward(grads: Any, *inputs: Any) -> Any:
+        sources = [x for x in inputs if x.dtype.is_floating]
+        with tensorflow.GradientTape() as tape:
+            tape.watch(sources)
+            result = function(*inputs)
+        # A gradient of slices is made dense, as torch's is.
+        return result, [tensorflow.convert_to_tensor(x) for x in tape.gradient(result, sources, grads)]
+
+    inputs = [
+        tensorflow.constant(x.float().numpy(), "bfloat16") if x.dtype is torch.bfloat16 else x.numpy()
+        for x in tensors
+    ]
+    inputs, step = [tensorflow.constant(x) for x in inputs], function
+    if backward:
+        inputs, step = (
+            [tensorflow.nest.map_structure(tensorflow.ones_like, step(*inputs)), *inputs],
+            with_backward,
+        )
+    jitted = tensorflow.function(step, jit_compile=True, autograph=False)
+    return {"TensorFlow": partial(step, *inputs), "XLA": partial(jitted, *inputs)}
+
+
+def _runs(work: Work) -> bool:
+    try:
+        work()
+    except tensorflow.errors.OpError:
+        return False
+    return True
+
+
+def compare(
+    table: Table,
+    work: str,
+    call: Function,
+    tensors: Sequence[Tensor],
+    plain: Function | None = None,
+    *,
+    backward: bool = False,
+    compilers: Sequence[str] = ("XLA", "compile"),
+    **options: Any,
+) -> dict[str, float]:
+    """Time `call(tf, *tensors)` with either library as `tf`, beside `plain(*tensors)`."""
+    if not table.wants(work):
+        return {}
+    peers = _in_tensorflow(partial(call, tensorflow), tensors, backward)
+    if "XLA" not in compilers or not _runs(peers["XLA"]):
+        del peers["XLA"]
     if plain:
-        peers["torch"] = plain
-    table.row(work, partial(getattr(torchtf, op), *args), peers, **options)
-
-
-def _with_backward(function: Callable[[Tensor], Tensor], x: Tensor) -> Work:
-    leaf = x.clone().requires_grad_()
-    weights = torch.ones_like(function(x))
-    return lambda: torch.autograd.grad(function(leaf), leaf, weights)
+        peers["torch"] = _in_torch(plain, tensors, backward)
+    if plain and "compile" in compilers:
+        torch.compiler.reset()
+        peers["compile"] = _in_torch(torch.compile(plain, dynamic=False), tensors, backward)
+    return table.row(work, _in_torch(partial(call, torchtf), tensors, backward), peers, **options)
 
 
 def _masks(table: Table) -> None:
-    twice = {"fastest": 2.0}
     x, mask = torch.randn(2**22), torch.rand(2**22) < 0.5
-    _row(table, "boolean_mask, 4M", "boolean_mask", [x, mask], lambda: x[mask], targets=twice)
-    table.row(
-        "boolean_mask, 4M, with backward",
-        _with_backward(lambda x: torchtf.boolean_mask(x, mask), x),
-        {"torch": _with_backward(lambda x: x[mask], x)},
-    )
-    rows, keep = torch.randn(30_001, 129), torch.rand(30_001) < 0.3
-    _row(table, "boolean_mask, rows of 30001 x 129", "boolean_mask", [rows, keep], lambda: rows[keep])
-    columns = torch.rand(129) < 0.5
-    _row(table, "boolean_mask, its columns", "boolean_mask", [rows, columns, 1], lambda: rows[:, columns])
-    _row(table, "where, 4M", "where", [mask, x, 0.0], lambda: torch.where(mask, x, 0.0))
+    masked = lambda tf, x, mask: tf.boolean_mask(x, mask)  # noqa: E731
+    # torch.compile runs an op whose size depends on the data eagerly.
+    row = partial(compare, table, plain=lambda x, mask: x[mask], compilers=["XLA"])
+    row("boolean_mask, 4M", masked, [x, mask], targets={"fastest": 2.0})
+    row("boolean_mask, 4M, with backward", masked, [x, mask], backward=True, compilers=[])
+    for backward in (False, True):
+        call, plain = lambda tf, c, x: tf.where(c, x, 0.0), lambda c, x: torch.where(c, x, 0.0)
+        compare(table, "where, 4M" + ", with backward" * backward, call, [mask, x], plain, backward=backward)
 
 
 def _unique(table: Table) -> None:
@@ -50,27 +99,32 @@ def _unique(table: Table) -> None:
         ("integers below 2^62", torch.randint(2**62, [10**6])),
         ("floats", torch.randn(10**6)),
     ]:
-        plain = partial(torch.unique, x, return_inverse=True)
-        _row(table, f"unique, 1M {what}", "unique", [x], plain, targets={"fastest": 2.0})
+        call, plain = lambda tf, x: tf.unique(x), partial(torch.unique, return_inverse=True)
+        # XLA's takes seconds.
+        compare(table, f"unique, 1M {what}", call, [x], plain, compilers=[], targets={"fastest": 2.0})
 
 
 def _pads(table: Table) -> None:
     planes, pixels = torch.randn(24, 512, 512), torch.randn(8, 512, 512, 3)
     margins, floor = [[0, 0], [8, 8], [8, 8]], 2 * planes.nbytes / copy_bandwidth()
-    options = {"floor": floor, "targets": {"fastest": 2.0, "ceiling": 0.85}}
-    reflect = partial(F.pad, planes, (8, 8, 8, 8), "reflect")
-    _row(table, "pad, reflect, 24 x 512 x 512", "pad", [planes, margins, "REFLECT"], reflect, **options)
-    _row(table, "pad, symmetric, 24 x 512 x 512", "pad", [planes, margins, "SYMMETRIC"], None, **options)
-    reflect = partial(F.pad, pixels.permute(0, 3, 1, 2), (8, 8, 8, 8), "reflect")
-    args = [pixels, [*margins, [0, 0]], "REFLECT"]
-    _row(table, "pad, reflect, 8 x 512 x 512 x 3", "pad", args, reflect, **options)
+    row = partial(compare, table, floor=floor, targets={"fastest": 2.0, "ceiling": 0.85})
+    reflect = lambda x: F.pad(x, (8, 8, 8, 8), "reflect")  # noqa: E731
+    mirror = torch.cat([torch.arange(8).flip(0), torch.arange(512), torch.arange(504, 512).flip(0)])
+    row("pad, reflect, 24 x 512 x 512", lambda tf, x: tf.pad(x, margins, "REFLECT"), [planes], reflect)
+    call, plain = lambda tf, x: tf.pad(x, margins, "SYMMETRIC"), lambda x: x[:, mirror[:, None], mirror]
+    row("pad, symmetric, 24 x 512 x 512", call, [planes], plain)
+    call, plain = lambda tf, x: tf.pad(x, [*margins, [0, 0]], "REFLECT"), lambda x: reflect(x.movedim(3, 1))
+    row("pad, reflect, 8 x 512 x 512 x 3", call, [pixels], plain)
 
 
 def _fills(table: Table) -> None:
     labels = torch.randint(1000, [16384])
-    plain = lambda: torch.zeros(16384, 1000).scatter_(1, labels[:, None], 1.0)  # noqa: E731
-    _row(table, "one_hot, 16384 x 1000", "one_hot", [labels, 1000], plain, targets={"fastest": 1.0})
-    _row(table, "ones, 16384 x 1000", "ones", [[16384, 1000]], lambda: torch.ones(16384, 1000))
+    call = lambda tf, labels: tf.one_hot(labels, 1000)  # noqa: E731
+    plain = lambda labels: torch.zeros(16384, 1000).scatter_(1, labels[:, None], 1.0)  # noqa: E731
+    compare(table, "one_hot, 16384 x 1000", call, [labels], plain, targets={"fastest": 1.0})
+    compare(
+        table, "ones, 16384 x 1000", lambda tf: tf.ones([16384, 1000]), [], lambda: torch.ones(16384, 1000)
+    )
 
 
 def _lists(table: Table) -> None:
@@ -80,7 +134,8 @@ def _lists(table: Table) -> None:
         ("500,000 pairs", floats.view(-1, 2).tolist()),
         ("1M numpy scalars", list(floats.numpy())),
     ]:
-        _row(table, f"constant, a list of {what}", "constant", [value], partial(torch.tensor, value))
+        peers = {"TensorFlow": partial(tensorflow.constant, value), "torch": partial(torch.tensor, value)}
+        table.row(f"constant, a list of {what}", partial(torchtf.constant, value), peers)
 
 
 def main() -> None:

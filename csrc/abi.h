@@ -5,6 +5,7 @@
 #include <torch/csrc/stable/ops.h>
 #include <torch/csrc/stable/tensor.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <sstream>
@@ -14,6 +15,8 @@
 #if defined(__linux__)
 #include <sys/mman.h>
 #endif
+
+#include "spares.h"
 
 // The schemas are in Python. A block adds kernels to them: TORCHTF_KERNELS(CPU, m) { m.impl(...); }
 // The key is CPU, CUDA, or CompositeExplicitAutograd for an op that has no tensor argument.
@@ -94,8 +97,7 @@ inline void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int6
 #endif
 }
 
-// An uninitialised tensor with dense strides, on the CPU if `cuda_index` is negative.
-inline Tensor empty_strided(Sizes sizes, Sizes strides, ScalarType dtype, int32_t cuda_index = -1) {
+inline Tensor allocate(Sizes sizes, Sizes strides, ScalarType dtype, int32_t cuda_index) {
   namespace detail = torch::stable::detail;
   const bool on_cpu = cuda_index < 0;
   AtenTensorHandle handle = nullptr;
@@ -111,17 +113,41 @@ inline Tensor empty_strided(Sizes sizes, Sizes strides, ScalarType dtype, int32_
   return result;
 }
 
+// A tensor on a spare block, if it is large and there is one of its size.
+inline std::optional<Tensor> recycle(Sizes sizes, Sizes strides, ScalarType dtype) {
+  using torch::stable::detail::from;
+  int64_t bytes = aoti_torch_dtype_element_size(torch::stable::detail::to<int32_t>(from(dtype)));
+  for (const int64_t size : sizes) {
+    if (__builtin_mul_overflow(bytes, size, &bytes)) return std::nullopt;
+  }
+  const std::optional<Tensor> block = bytes < Spares::kLeastBytes ? std::nullopt : spares().take(bytes);
+  if (!block) return std::nullopt;
+  std::array stack{from(allocate(int64_t{0}, int64_t{1}, dtype, -1)), from(*block), from(int64_t{0}), from(sizes),
+                   from(strides)};
+  TORCH_ERROR_CODE_CHECK(
+      torch_call_dispatcher("aten::set_", "source_Tensor_storage_offset", stack.data(), TORCH_ABI_VERSION));
+  return torch::stable::detail::to<Tensor>(stack[0]);
+}
+
+// An uninitialised tensor with dense strides, on the CPU if `cuda_index` is negative.
+inline Tensor empty_strided(Sizes sizes, Sizes strides, ScalarType dtype, int32_t cuda_index = -1) {
+  std::optional<Tensor> recycled = cuda_index < 0 ? recycle(sizes, strides, dtype) : std::nullopt;
+  return recycled ? std::move(*recycled) : allocate(sizes, strides, dtype, cuda_index);
+}
+
 // An uninitialised contiguous tensor, on the CPU if `cuda_index` is negative.
 inline Tensor empty(Sizes sizes, ScalarType dtype, int32_t cuda_index = -1) {
-  std::vector<int64_t> strides(sizes.size());
-  int64_t stride = 1;
+  constexpr size_t kUsualRank = 8;  // Up to which the strides need no allocation.
+  int64_t few[kUsualRank] = {}, stride = 1;
+  std::vector<int64_t> many(sizes.size() > kUsualRank ? sizes.size() : 0);
+  int64_t* const strides = many.empty() ? few : many.data();
   for (size_t i = sizes.size(); i-- > 0;) {
     strides[i] = stride;
     const int64_t size = sizes[i] == 0 ? 1 : sizes[i];
     TORCHTF_CHECK(size > 0 && stride <= INT64_MAX / size, "torchtf: no tensor can have shape ", sizes);
     stride *= size;
   }
-  return empty_strided(sizes, strides, dtype, cuda_index);
+  return empty_strided(sizes, Sizes(strides, sizes.size()), dtype, cuda_index);
 }
 
 inline int32_t cuda_index_of(const Tensor& tensor) { return tensor.is_cpu() ? -1 : tensor.get_device_index(); }

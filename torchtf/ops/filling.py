@@ -16,7 +16,7 @@ from torchtf._core.shapes import IntsLike, require_scalar, to_shape
 from torchtf._native import define
 
 # From this size on page faults dominate, and the kernel takes far fewer of them than torch does.
-_KERNEL_BYTES = 32 << 20
+_KERNEL_BYTES = 16 << 20
 
 _fill = define(
     "fill(Tensor value, SymInt[] dims) -> Tensor",
