@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -86,15 +87,16 @@ def cpu_plan(sources: list[str], temp: Path) -> tuple[dict[str, list[str]], list
     """The command for each object in link order, and the link command."""
     cxx = [*CXX, *COMMON_FLAGS, *CPU_FLAGS, *env_flags("CXXFLAGS")]
     simd = [source for source in sources if source.endswith(".simd.cpp")]
-    objects = {
-        Path(source).stem: [*cxx, "-isystem", str(torch_dir() / "include"), source]
-        for source in sources
-        if source not in simd
-    }
+    headers = ["-isystem", str(torch_dir() / "include")]
+    objects = {Path(source).stem: [*cxx, *headers, source] for source in sources if source not in simd}
+    if "lists" in objects:
+        objects["lists"] += ["-fno-plt", "-isystem", sysconfig.get_path("include")]
     for isa, flags in ISA_FLAGS.items():
         for source in simd:
             objects[f"{Path(source).stem}.{isa}"] = [*cxx, *flags, f"-DTORCHTF_ISA={isa}", source]
-    return objects, [*CXX, *env_flags("LDFLAGS")]
+    # Python's own symbols come from the interpreter.
+    late = ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
+    return objects, [*CXX, *late, *env_flags("LDFLAGS")]
 
 
 def cuda_plan(sources: list[str], temp: Path) -> tuple[dict[str, list[str]], list[str]]:

@@ -3,6 +3,8 @@
 import array
 import collections
 import enum
+import sysconfig
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +12,12 @@ import tensorflow
 import torch
 
 import torchtf as tf
+from torchtf._core import reading
 from torchtf._core.convert import to_tensor_list, to_tensors
 from torchtf._core.shapes import to_axes, to_int, to_shape
 from torchtf._core.tracing import readable
 
+pytestmark = pytest.mark.routes
 Invalid = tf.errors.InvalidArgumentError
 
 
@@ -240,3 +244,42 @@ def test_sizes_that_tracing_cannot_see_compile():
     assert [x.tolist() for x in compiled(torch.tensor([1.0, 0.0]))] == [[1], [torch.inf] * 2, 1j]
     with pytest.raises(RuntimeError):
         compiled(torch.tensor([1.0, -1.0]))
+
+
+def outcome(value, dtype):
+    try:
+        x = tf.constant(value, dtype)
+    except (TypeError, ValueError) as error:
+        return type(error), str(error)
+    return x.dtype, x.shape, x.reshape(-1).view(torch.uint8).tolist()
+
+
+LEAVES = [True, 0, -3, 300, 2**31, -(2**31), 2**24 + 1, 2**53 + 1, 2**63, -(2**63), 0.1, -0.0, 1e39, 1e-50]
+LEAVES += [float("inf"), 1j, Colour.RED, None, np.float32(0.1), np.float64(0.1), np.float64(1e39)]
+LEAVES += [np.int8(-1), np.uint32(2**31), np.int64(2**40), np.True_, np.float16(0.1), [1], (), [[2.5, 1]]]
+DTYPES = [
+    None,
+    tf.bool,
+    tf.uint8,
+    tf.int32,
+    tf.int64,
+    tf.uint64,
+    tf.float16,
+    tf.float32,
+    tf.float64,
+    tf.complex64,
+]
+
+
+@pytest.mark.skipif(reading._reader is None, reason="no native reader")
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_the_native_reader_changes_no_result_and_no_error(dtype, monkeypatch):
+    values = [*LEAVES, *([a, b] for a in LEAVES for b in LEAVES), *(([a, 1], (a, a)) for a in LEAVES)]
+    quick = [outcome(value, dtype) for value in values]
+    monkeypatch.setattr(reading, "_reader", None)
+    assert [(v, q) for v, q in zip(values, quick, strict=True) if q != outcome(v, dtype)] == []
+
+
+@pytest.mark.skipif(not Path(sysconfig.get_path("include"), "Python.h").exists(), reason="no Python.h")
+def test_the_native_reader_is_loaded_with_the_kernels():
+    assert (reading.read([[1, 2.5]], None) is not None) == tf.native_route().startswith("native")

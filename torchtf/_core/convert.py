@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from torchtf._core import literals
-from torchtf._core.devices import DeviceLike, common_device, move
+from torchtf._core.devices import DeviceLike, common_device, from_host, move
 from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.nesting import NUMBERS, NUMPY, SEQUENCES, flatten, is_sequence, unwrap
+from torchtf._core.reading import read
 from torchtf._core.tracing import same_shape
 
 TensorLike: TypeAlias = Tensor | np.ndarray | np.generic | Sequence[Any] | complex
@@ -27,8 +28,8 @@ class VariableBase(torch.nn.Parameter):
 
 def snapshot(source: object, view: Tensor) -> Tensor:
     """Return `view`, or a copy if `source`, whose memory it may share, is a `tf.Variable`."""
-    # Parameter checks instances in Python, which would cost a fifth of a view op.
-    return view.clone() if type(source) is not Tensor and isinstance(source, VariableBase) else view
+    # `isinstance` would run Parameter's own check in Python, which costs a fifth of a view op.
+    return view.clone() if type(source) is not Tensor and issubclass(type(source), VariableBase) else view
 
 
 def to_tensor(
@@ -63,6 +64,8 @@ def to_tensor(
 
 
 def _from_list(op: str, arg: str, value: Any, dtype: torch.dtype | None, device: DeviceLike) -> Tensor:
+    if (x := read(value, dtype)) is not None:
+        return from_host(x, device)
     alike = dtype is None and type(value) is list and value and _agree(value)
     if alike and all(same_shape(item.shape, value[0].shape) for item in value[1:]):
         return torch.stack(value)
@@ -86,15 +89,19 @@ def _holds_tensors(leaves: list[Any], types: set[type]) -> bool:
 
 def to_tensors(op: str, /, **values: Any) -> list[Tensor]:
     """Convert operands to one dtype and device: the tensors' if there are any, else the first's."""
-    operands = list(values.values())
-    if len(operands) == 2 and type(operands[1]) in NUMBERS and isinstance(x := operands[0], Tensor):
-        return [x, literals.from_number(op, list(values)[1], operands[1], x.dtype, x.device)]
+    operands = [*values.values()]
+    if len(operands) == 2 and isinstance(x := operands[0], Tensor):
+        y = operands[1]
+        if type(y) is Tensor and x.dtype is y.dtype and x.is_cpu and y.is_cpu:
+            return operands
+        if type(y) in NUMBERS:
+            return [x, literals.from_number(op, [*values][1], y, x.dtype, x.device)]
     return operands if _agree(operands) else _unify(op, list(values), operands)
 
 
 def to_tensor_list(op: str, arg: str, values: Iterable[Any]) -> list[Tensor]:
     """Convert the items of a list argument, by the rules of `to_tensors`."""
-    operands = list(values)
+    operands = [*values]
     if not operands or _agree(operands):
         return operands
     return _unify(op, [f"{arg}[{index}]" for index in range(len(operands))], operands)

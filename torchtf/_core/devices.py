@@ -4,15 +4,29 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 import torch
-from torch.compiler import is_compiling
+from torch._C import _get_default_device, _len_torch_function_stack  # type: ignore[attr-defined]
+from torch.compiler import is_compiling, is_dynamo_compiling
 
 from torchtf._core.errors import InvalidArgumentError
 
 DeviceLike: TypeAlias = torch.device | str | int | None
 
+_HOST = (torch.device("cpu"), "cpu")
+
+
+def is_host(device: DeviceLike) -> bool:
+    """Whether `device` (None is torch's default) is plainly the CPU. False may mean that it is not known."""
+    if is_dynamo_compiling():
+        return False
+    if device is None:
+        return not _len_torch_function_stack() and _get_default_device() == "cpu"
+    return device in _HOST
+
 
 def from_host(x: torch.Tensor, device: DeviceLike) -> torch.Tensor:
     """Send a CPU tensor to `device` (None is torch's default) without waiting for that device."""
+    if is_host(device):
+        return x
     if not isinstance(device, torch.device):
         device = torch.empty(0, device=device).device
     if device.type == "cpu":
@@ -46,7 +60,7 @@ def move(op: str, arg: str, x: torch.Tensor, device: torch.device) -> torch.Tens
 
 def same_device(op: str, /, **tensors: torch.Tensor) -> list[torch.Tensor]:
     """Return the tensors, in order, on one device."""
-    device = common_device(tensors.values())
-    if device is None or device.type == "cpu":
-        return list(tensors.values())
-    return [move(op, arg, x, device) for arg, x in tensors.items()]
+    for tensor in tensors.values():
+        if not tensor.is_cpu:
+            return [move(op, arg, x, tensor.device) for arg, x in tensors.items()]
+    return [*tensors.values()]

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch.compiler import is_compiling, is_dynamo_compiling
 
-from torchtf._core.devices import DeviceLike, from_host
+from torchtf._core.devices import DeviceLike, from_host, is_host
 from torchtf._core.dtypes import INTEGER, dtype_name
 from torchtf._core.nesting import NUMBERS, NUMPY
+from torchtf._core.reading import read
 
 # A literal converts to a dtype of its own kind or a later one.
 _BOOL, _INT, _FLOAT, _COMPLEX = range(4)
@@ -83,6 +84,8 @@ def _all_static(numbers: Any) -> bool:
 
 def from_number(op: str, arg: str, value: Any, dtype: torch.dtype | None, device: DeviceLike) -> torch.Tensor:
     """Return a Python number as a tensor of rank 0."""
+    if is_host(device) and (x := read(value, dtype)) is not None:
+        return x
     (value,), dtype = _fit(op, arg, _KINDS[type(value)], (value,), dtype)
     # scalar_tensor fills on the device with no transfer, but refuses what should round to infinity.
     limit = _FLOAT16_MAX if dtype is torch.float16 else 2**63 - 1

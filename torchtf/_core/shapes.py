@@ -38,22 +38,35 @@ def to_int(op: str, arg: str, value: Any) -> int:
     """Return a size or an axis given as an int, a numpy integer or an integer tensor of rank 0."""
     if type(value) in _INTS:
         return value
+    if type(value) is Tensor and value.dtype in INTEGER and not value.dim():
+        return value.item()  # type: ignore[return-value]
     if not isinstance(value, Tensor) and isinstance(value, int if is_compiling() else (int, np.integer)):
         return int(value)
     return _integers(op, arg, value, 0).item()  # type: ignore[return-value]
 
 
-def _item(op: str, arg: str, value: Any) -> int:
+def _items(op: str, arg: str, values: Sequence[Any]) -> list[int]:
     """As in TensorFlow, a float tensor inside a list is cast: `[tf.shape(x)[0] / 2, -1]` is a shape."""
-    if isinstance(value, Tensor):
-        return _integers(op, arg, value.long() if value.is_floating_point() else value, 0).item()  # type: ignore[return-value]
-    return to_int(op, arg, value)
+    items = []
+    for item in values:
+        if type(item) is not int:
+            floating = isinstance(item, Tensor) and item.is_floating_point()
+            item = to_int(op, arg, item.long() if floating else item)
+        items.append(item)
+    return items
 
 
 def to_ints(op: str, arg: str, value: Any) -> list[int]:
     """Return a vector of integers in any spelling. A scalar counts as a vector of one."""
-    if isinstance(value, (list, tuple)):
-        return [item if type(item) is int else _item(op, arg, item) for item in value]
+    if type(value) is list or isinstance(value, (tuple, list)):
+        for item in value:
+            if type(item) is not int:
+                return _items(op, arg, value)
+        return [*value]
+    if type(value) is int:
+        return [value]
+    if type(value) is Tensor and value.dtype in INTEGER and value.dim() == 1:
+        return value.tolist()
     if isinstance(value, _INTS):
         return [to_int(op, arg, value)]
     x = _integers(op, arg, value, 1)
@@ -90,8 +103,9 @@ def to_axis(op: str, arg: str, value: Any, rank: int, error: type[Exception] = I
 
 def to_axes(op: str, arg: str, value: Any, rank: int) -> list[int]:
     """Return distinct axes in `[0, rank)`, in the order given."""
-    given = to_ints(op, arg, value)
-    axes = [to_axis(op, arg, axis, rank) for axis in given]
+    given, axes = to_ints(op, arg, value), []
+    for axis in given:
+        axes.append(to_axis(op, arg, axis, rank))
     if len(axes) > 1 and len(set(axes)) < len(axes):
         raise InvalidArgumentError(f"{op}: {arg} = {given} names an axis twice for rank {rank}")
     return axes
@@ -99,7 +113,7 @@ def to_axes(op: str, arg: str, value: Any, rank: int) -> list[int]:
 
 def broadcast_shape(op: str, /, **shapes: Sequence[int]) -> list[int]:
     """Return the shape that the named shapes broadcast to, or raise an error that shows them."""
-    result = [1] * max([len(shape) for shape in shapes.values()])
+    result = [1] * max(map(len, shapes.values()))
     for shape in shapes.values():
         for axis, size in enumerate(shape, len(result) - len(shape)):
             if known(result[axis] == 1):
@@ -113,8 +127,11 @@ def broadcast_shape(op: str, /, **shapes: Sequence[int]) -> list[int]:
 def to_pairs(op: str, arg: str, value: Any, count: int) -> list[list[int]]:
     """Return a `[count, 2]` matrix of integers, such as paddings, in any spelling."""
     rows = value if isinstance(value, (list, tuple)) else _integers(op, arg, value, 2).tolist()
-    pairs = [to_ints(op, arg, row) for row in rows] if isinstance(rows, (list, tuple)) else None
-    if pairs is None or len(pairs) != count or any(len(pair) != 2 for pair in pairs):
+    pairs, regular = [], isinstance(rows, (list, tuple))
+    for row in rows if regular else ():
+        pairs.append(pair := to_ints(op, arg, row))
+        regular = regular and len(pair) == 2
+    if not regular or len(pairs) != count:
         raise InvalidArgumentError(f"{op}: {arg} must have shape ({count}, 2), but is {pairs or rows}")
     return pairs
 

@@ -1,6 +1,7 @@
 """Checks that stay valid while torch traces the code."""
 
 import torch
+from torch._C import _are_functorch_transforms_active, _is_tracing
 from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.compiler import is_compiling
@@ -12,7 +13,7 @@ def known(condition: bool) -> bool:
     A size taken from a tensor, as in `tf.shape(x)[0]`, has no value under `torch.compile`, and a
     plain `if` on it would stop compilation. torch's own checks then cover it at run time.
     """
-    if is_compiling():
+    if condition is not False and condition is not True and is_compiling():
         # Imported here because it loads sympy, which takes longer than all of torchtf.
         from torch.fx.experimental.symbolic_shapes import guard_or_false
 
@@ -30,10 +31,10 @@ def readable(x: torch.Tensor) -> bool:
     return (
         x.is_cpu
         and not is_compiling()
-        and not torch._C._is_tracing()
+        and not _is_tracing()
         # In torch 2.10 only the type shows that a backward rule is being compiled.
-        and not isinstance(x, (FakeTensor, FunctionalTensor))
-        and not torch._C._are_functorch_transforms_active()
+        and (type(x) is torch.Tensor or not isinstance(x, (FakeTensor, FunctionalTensor)))
+        and not _are_functorch_transforms_active()
     )
 
 

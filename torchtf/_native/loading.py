@@ -6,9 +6,9 @@ import functools
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -72,6 +72,14 @@ def cpu() -> Library:
     if name := os.environ.get("TORCHTF_ISA"):
         _select(handle, name)
     return Library(handle, str(path))
+
+
+def list_reader() -> Callable[..., Any] | None:
+    """The CPU library's reader of Python lists. A build that found no `Python.h` has none."""
+    handle = cpu().handle
+    if handle is None or not hasattr(handle, "torchtf_list_reader"):
+        return None
+    return ctypes.PYFUNCTYPE(ctypes.py_object)(("torchtf_list_reader", handle))()
 
 
 def _open_cuda() -> Library:
