@@ -73,10 +73,17 @@ def test_what_is_no_notebook_is_refused(data):
         port_notebook(data)
 
 
-def test_another_language_is_left_alone():
-    cell = {"cell_type": "code", "source": "import tensorflow"}
+def test_another_language_is_left_alone_and_reported_if_it_uses_tensorflow():
+    cell = {"cell_type": "code", "source": "import Foundation"}
     data = json.dumps({"metadata": {"kernelspec": {"language": "swift"}}, "cells": [cell]}).encode()
     assert port_notebook(data)[0] == data
+    with pytest.raises(Refusal, match="its language is swift"):
+        port_notebook(data.replace(b"Foundation", b"tensorflow"))
+
+
+def test_a_cell_of_no_known_type_is_not_passed_over():
+    with pytest.raises(Refusal, match="cell 1 is not of type"):
+        port_notebook(b'{"cells": [{"source": "import tensorflow"}]}')
 
 
 @pytest.mark.parametrize("magic", ["%timeit ", "%timeit -n 3 -r2 -q ", "y = %time ", "y = %timeit -o "])

@@ -88,6 +88,10 @@ def found(source, *levels):
         ("m(x)", "m.update_state(x)"),
         ("return m(x)", "return bridge.running(m)(x)"),
         ("(x * y).numpy()", "bridge.numpy(x * y)"),
+        (
+            "import matplotlib.pyplot as plt; plt.plot(n, t)",
+            "import matplotlib.pyplot as plt; plt.plot(n, bridge.numpy(t))",
+        ),
         ("np.mean(t)", "np.mean(bridge.numpy(t))"),
         ("f'é {x.shape.rank:>{t.shape.ndims}}'", "f'é {len(x.shape):>{len(t.shape)}}'"),
         ('f"{x / [1, 2]}"', """f"{bridge.op(x, '/', [1, 2])}\""""),
@@ -280,6 +284,15 @@ def test_what_needs_a_person_is_reported_by_line():
 def test_what_the_source_does_not_show_is_reported(code, rules):
     source = HEADER.format("tensorflow") + SETUP + "    " + code
     assert [rule for line, rule, _ in found(source, "check") if line == 6] == rules
+
+
+def test_a_remark_on_a_whole_function_or_file_is_made_once():
+    source = "import tensorflow as tf\n" + "def f(x, y):\n    tf.ones(x * y)\n    tf.ones(x + y)\n" * 2
+    assert [(line, rule) for line, rule, _ in found(source, "check")] == [
+        (3, "device"),
+        (3, "unseen"),
+        (6, "unseen"),
+    ]
 
 
 def test_a_half_ported_file_is_finished():

@@ -2,7 +2,7 @@
 
 import ast
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from torchtf.port import coverage
 from torchtf.port.edits import Editor, Located
@@ -14,11 +14,12 @@ _SUBJECT_LENGTH = 80
 
 
 class Rule(NamedTuple):
-    """A kind of finding."""
+    """A kind of finding. With `once`, only its first place in each function or file is reported."""
 
     name: str
     level: Level
     advice: str
+    once: Literal["", "function", "file"] = ""
 
 
 class Context:
@@ -54,6 +55,12 @@ class Context:
 
     def report(self, rule: Rule, node: Located, subject: str = "") -> None:
         """Record a finding at a node."""
+        if rule.once:
+            *inner, module = self.inference.places[node][1].visible
+            key = (rule, inner[-1].node if inner and rule.once == "function" else module.node)
+            if key in self._reported:
+                return
+            self._reported.add(key)
         editor, start = self.editor, self.editor.start(node)
         if not subject:
             excerpt = editor.code[start : min(editor.end(node), start + 8 * _SUBJECT_LENGTH)]
@@ -61,14 +68,6 @@ class Context:
             subject = subject if len(subject) <= _SUBJECT_LENGTH else subject[: _SUBJECT_LENGTH - 3] + "..."
         column = editor.column(node)
         self.findings.append(Finding(rule.level, rule.name, subject, rule.advice, node.lineno, column))
-
-    def is_first_in_function(self, rule: Rule, node: ast.AST) -> bool:
-        """Whether this is the first time of asking for a rule, in the outermost function around a node."""
-        scopes = [scope.node for scope in self.inference.places[node][1].visible]
-        key = (rule, scopes[-2] if len(scopes) > 1 else self.tree)
-        first = key not in self._reported
-        self._reported.add(key)
-        return first
 
     def rewrites(self, rule: Rule, node: Located) -> bool:
         """Record a rewrite, and say whether to make it. One that cannot be made is left to a person."""

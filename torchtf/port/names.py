@@ -17,8 +17,9 @@ RANDOM = Rule(
 DEVICE = Rule(
     "device",
     "check",
-    "This makes its tensor on torch's default device, the CPU. To run on a GPU, start the program with "
+    "This file makes tensors on torch's default device, the CPU. To run on a GPU, start the program with "
     'torch.set_default_device("cuda").',
+    once="file",
 )
 DYNAMIC = Rule(
     "dynamic", "check", "The name is chosen at run time. See that torchtf has each one that it can be."

@@ -80,9 +80,9 @@ def _code_cells(text: str) -> list[_Cell]:
     if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
         raise ValueError("it has no list of cells, as format 4 has")
     match notebook:
-        case {"metadata": {"kernelspec": {"language": str(language)}}} if not language.lower().startswith(
-            "python"
-        ):
+        case {"metadata": {"kernelspec": {"language": str(name)}}} if not name.lower().startswith("python"):
+            if "tensorflow" in text:
+                raise ValueError(f"its language is {name}, and only Python is ported")
             return []
     cells = []
     start, _ = _fields(text, text.index("{"))["cells"]
@@ -94,6 +94,10 @@ def _code_cells(text: str) -> list[_Cell]:
                 cells.append(_Cell(number, "".join(source).encode(), *_fields(text, at)["source"]))
             case {"cell_type": "code"}:
                 raise ValueError(f"the source of cell {number} is not text")
+            case {"cell_type": "markdown" | "raw"}:
+                pass
+            case _:
+                raise ValueError(f"cell {number} is not of type code, markdown or raw")
     return cells
 
 

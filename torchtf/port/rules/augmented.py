@@ -4,7 +4,7 @@ import ast
 
 from torchtf.port import values as v
 from torchtf.port.context import Context, Rule
-from torchtf.port.rules.operators import OPERATORS, diagnose, function_for, report
+from torchtf.port.rules.operators import OPERATORS, diagnose, function_for
 from torchtf.port.syntax import last_name
 
 REBIND = Rule("rebind", "rewrite", "TensorFlow makes a new tensor here; torch would overwrite the old one.")
@@ -42,7 +42,7 @@ def assignment(context: Context, node: ast.AugAssign) -> None:
     immutable = context.value(target).must(v.TENSOR | v.NUMBER)
     if rule and rule.level == "check":
         if immutable or not overwrites:
-            report(context, rule, node)
+            context.report(rule, node)
         rule = None
     if not (rule or overwrites):
         return

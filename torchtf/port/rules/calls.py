@@ -1,4 +1,4 @@
-"""Calls of metrics and of numpy, and the attributes that only a graph has."""
+"""Calls of metrics and of libraries that take numpy arrays, and the attributes that only a graph has."""
 
 import ast
 
@@ -24,6 +24,7 @@ OPERATOR = Rule(
     "If this is given tensors, use tf.add, tf.truediv and so on: torch's operator differs.",
 )
 _OPERATOR_FUNCTIONS = {f"operator.{name}" for name in ("truediv", "iadd", "isub", "imul", "itruediv", "ipow")}
+_TAKE_ARRAYS = {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "seaborn"}
 _DIFFERENTIABLE = v.FLOAT_TENSOR | v.SOME_TENSOR
 _GRAPH_ATTRIBUTES = {"op", "graph", "name", "eval", "ref", "experimental_ref", "consumers"}
 
@@ -41,7 +42,7 @@ def call(context: Context, node: ast.Call) -> None:
             editor.close(editor.after(node.func)[0], ".update_state")
         else:
             editor.wrap(node.func, context.bridge("running"))
-    elif function.path.startswith("numpy."):
+    elif function.path.partition(".")[0] in _TAKE_ARRAYS:
         # Of an unseen tensor, numpy's other functions give the right value or raise. This one gives a method.
         suspect = v.TENSOR | v.UNKNOWN if function.path == "numpy.size" else v.TENSOR
         for argument in (*node.args, *(keyword.value for keyword in node.keywords)):

@@ -35,6 +35,7 @@ UNSEEN = Rule(
     "The source does not show what this operator and others in its function work on. They are right for "
     "numbers and for tensors, but not for a tensor beside a numpy value or a list. If a caller passes one, "
     "convert it with tf.convert_to_tensor, or annotate the parameters and port the original again.",
+    once="function",
 )
 
 
@@ -135,15 +136,9 @@ def call_bridge(context: Context, node: ast.expr, left: ast.expr, symbol: str) -
 
 
 def _feeds_an_op(context: Context, node: ast.expr) -> bool:
-    """Whether this is a positional argument of a TensorFlow function, as a mask is."""
+    """Whether this is an argument of a TensorFlow function, as a mask is."""
     parent = context.parent(node)
     return isinstance(parent, ast.Call) and bool(coverage.home(context.value(parent.func).path))
-
-
-def report(context: Context, rule: Rule, node: ast.expr | ast.stmt) -> None:
-    """Report an operator that stays. One remark for each function is enough where nothing is known."""
-    if rule is not UNSEEN or context.is_first_in_function(rule, node):
-        context.report(rule, node)
 
 
 def mend(context: Context, node: ast.expr, left: ast.expr, op: ast.AST, right: ast.expr) -> None:
@@ -153,7 +148,7 @@ def mend(context: Context, node: ast.expr, left: ast.expr, op: ast.AST, right: a
     if rule in (UNSEEN, MAYBE_OPERAND) and symbol in ("==", "!=") and _feeds_an_op(context, node):
         rule = OPERAND
     if rule and rule.level == "check":
-        report(context, rule, node)
+        context.report(rule, node)
     elif rule and context.rewrites(rule, node):
         context.editor.ungroup(left, node)
         context.editor.ungroup(right, node)
