@@ -3,6 +3,8 @@
 import doctest
 import re
 import runpy
+import shlex
+import shutil
 from pathlib import Path
 
 import nbclient
@@ -12,8 +14,10 @@ import pytest
 import torch
 
 import torchtf
+from torchtf import cli
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.routes
@@ -33,9 +37,7 @@ def test_notebook_runs():
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
@@ -51,3 +53,20 @@ def test_page(page, tmp_path, monkeypatch):
             scope = session.globs
         else:
             exec(code, scope)
+
+
+def test_the_pages_commands(tmp_path, monkeypatch, capsys):
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    blocks = "".join(re.findall(r"^```(?:sh|console)\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    for path in re.findall(r"\b(?:examples|scripts)/[\w./]+", blocks):
+        assert (ROOT / path).exists(), path
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples/porting", "examples/porting")
+    Path("my_project").mkdir()
+    shutil.copy("examples/porting/before.py", "my_project")
+    commands = {tuple(shlex.split(line, True)) for line in re.findall(r"^torchtf (.*)", blocks, re.MULTILINE)}
+    assert commands
+    for command in commands:
+        assert cli.main(command) == 0, command
+    assert Path("my_project_torch/before.py").read_text() == Path("examples/porting/after.py").read_text()

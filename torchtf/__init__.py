@@ -141,12 +141,14 @@ with _collection_paused():
     from torchtf.ops.one_hot import one_hot
     from torchtf.ops.padding import pad
     from torchtf.ops.runtime.assertions import Assert, assert_equal, assert_greater, assert_less, assert_rank
-    from torchtf.ops.runtime.branches import cond, switch_case, while_loop
+    from torchtf.ops.runtime.branches import cond, switch_case
     from torchtf.ops.runtime.custom_gradients import custom_gradient, recompute_grad
     from torchtf.ops.runtime.eager import executing_eagerly, get_static_value, group, is_tensor, no_op
     from torchtf.ops.runtime.eager import tuple_ as tuple
     from torchtf.ops.runtime.functions import function
+    from torchtf.ops.runtime.loops import while_loop
     from torchtf.ops.runtime.mapping import foldl, map_fn, scan, vectorized_map
+    from torchtf.ops.runtime.modules import Module
     from torchtf.ops.runtime.printing import print_ as print
     from torchtf.ops.runtime.scopes import control_dependencies, device, init_scope, name_scope
     from torchtf.ops.runtime.tape import GradientTape, UnconnectedGradients
@@ -160,6 +162,7 @@ __all__ = [
     "DType",
     "GradientTape",
     "IndexedSlices",
+    "Module",
     "Tensor",
     "TensorArray",
     "TensorShape",

@@ -127,3 +127,33 @@ def test_compiled_scatter():
     v = tf.Variable([1.0, 2.0])
     torch.compile(lambda x: v.scatter_nd_add([[1]], x), fullgraph=True, backend="aot_eager")(torch.ones(1))
     assert v.tolist() == [1.0, 3.0]
+
+
+def test_a_module_lists_what_tensorflows_does():
+    def program(tf):
+        class HTTPDense2D(tf.Module):
+            def __init__(self, name=None):
+                super().__init__(name)
+                with self.name_scope:
+                    self.w, self.count = tf.Variable(1.0, name="w"), tf.Variable(0.0, False, name="count")
+
+            @tf.Module.with_name_scope
+            def build(self):
+                self.bias, self.inner = tf.Variable(2.0, name="bias"), HTTPDense2D("inner")
+
+        root, first, second = tf.Module(), HTTPDense2D(), HTTPDense2D("second")
+        second.build()
+        second.inner.up, root.z = root, tf.Variable(3.0, name="z")
+        root.layers = [{"b": first, "a": (second, first.w)}, tf.ones(1), "text", None]
+        lists = root.variables, root.trainable_variables, root.non_trainable_variables, root.submodules
+        with pytest.raises(ValueError, match="identifier"):
+            tf.Module("a/b")
+        return root.name, [[each.name for each in found] for found in lists]
+
+    assert program(tf) == program(tensorflow)
+
+
+def test_a_module_holds_torch_modules_and_survives_a_pickle():
+    module = tf.Module()
+    module.net = Model()
+    assert [each.name for each in pickle.loads(pickle.dumps(module)).trainable_variables] == ["weight:0"]

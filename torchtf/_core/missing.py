@@ -11,7 +11,7 @@ _SPARSE = "use torch.sparse, or a dense tensor"
 _TRAINING = "use torch.optim, and torch.save for checkpoints"
 _GRAPHS = "torchtf runs eagerly: call the function with tensors"
 _PYTORCH_WAY = {
-    **dict.fromkeys(["keras", "layers", "losses", "initializers", "estimator", "Module"], _KERAS),
+    **dict.fromkeys(["keras", "layers", "losses", "initializers", "estimator"], _KERAS),
     **dict.fromkeys(["strings", "string", "as_string"], _STRINGS),
     **dict.fromkeys(["ragged", "RaggedTensor", "RaggedTensorSpec"], _RAGGED),
     **dict.fromkeys(["sparse", "SparseTensor", "SparseTensorSpec"], _SPARSE),

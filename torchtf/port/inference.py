@@ -1,4 +1,4 @@
-"""The walk over a file's statements that gives each expression its value."""
+"""The walk over a file's statements and functions that gives each expression its value."""
 
 import ast
 from collections.abc import Callable
@@ -113,12 +113,49 @@ class Inference(Expressions):
 
     on_YieldFrom = on_Yield
 
+    def _enter(self, function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
+        """Open the scope of a function, with its parameters bound."""
+        args = function.args
+        named = [*args.posonlyargs, *args.args, *args.kwonlyargs]
+        given = [*[None] * (len(args.posonlyargs + args.args) - len(args.defaults)), *args.defaults]
+        defaults = [self.visit(node) if node else NOTHING for node in (*given, *args.kw_defaults)]
+        for arg in (*named, args.vararg, args.kwarg):
+            if arg and arg.annotation:
+                self.visit(arg.annotation)
+        mentioned = {} if isinstance(function, ast.Lambda) else hints.from_docstring(function)
+        names = [getattr(function, "name", "<lambda>")]
+        if names == ["__init__"] and isinstance(self.scope.node, ast.ClassDef):
+            names.append(self.scope.node.name)
+        self.scope = Scope(function, self.scope)
+        first = -1 if named and named[0].arg in ("self", "cls") else 0
+        for position, (arg, default) in enumerate(zip(named, defaults, strict=True), first):
+            value = hints.from_annotation(arg.annotation)
+            keys = [(name, "argument", key) for name in names for key in (position, arg.arg)]
+            passed = v.join_all(map(self.summaries.get, keys))
+            if value.may(v.UNKNOWN):
+                guessed = [hints.from_name(arg.arg), Value(mentioned.get(arg.arg, 0))]
+                value = v.join_all([value, passed, *guessed])
+            else:
+                # TensorFlow code often passes a scalar tensor for a `float`.
+                value = v.join(value, Value(passed.kinds & v.TENSOR if value.must(v.NUMBER) else 0))
+            self.bind(arg.arg, v.join(value, default._replace(path="")))
+        for arg, kinds in ((args.vararg, v.TUPLE), (args.kwarg, v.MAPPING)):
+            if arg:
+                self.bind(arg.arg, Value(kinds, ANYTHING))
+
+    def on_Lambda(self, node: ast.Lambda) -> Value:
+        outer = self.scope
+        self._enter(node)
+        returned = self.visit(node.body)
+        self.scope = outer
+        return v.holding(v.OTHER, returned)
+
     def on_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         decorators = [self.visit(decorator) for decorator in node.decorator_list]
         if node.returns:
             self.visit(node.returns)
         outer = self.scope
-        self.enter(node)
+        self._enter(node)
         self._block(node.body)
         self.scope = outer
         returned = self.summaries.values.get(node, ANYTHING)

@@ -238,16 +238,13 @@ from torchtf.ops.runtime.assertions_v1 import (
 )
 from torchtf.ops.runtime.branches import cond_v1 as cond
 from torchtf.ops.runtime.branches import switch_case
-from torchtf.ops.runtime.branches import while_loop_v1 as while_loop
 from torchtf.ops.runtime.custom_gradients import custom_gradient, recompute_grad
-from torchtf.ops.runtime.eager import executing_eagerly_v1 as executing_eagerly
-from torchtf.ops.runtime.eager import get_static_value, group, is_tensor, no_op
+from torchtf.ops.runtime.eager import executing_eagerly, get_static_value, group, is_tensor, no_op
 from torchtf.ops.runtime.eager import tuple_v1 as tuple
 from torchtf.ops.runtime.functions import function
-from torchtf.ops.runtime.mapping import foldl_v1 as foldl
-from torchtf.ops.runtime.mapping import map_fn_v1 as map_fn
-from torchtf.ops.runtime.mapping import scan_v1 as scan
-from torchtf.ops.runtime.mapping import vectorized_map
+from torchtf.ops.runtime.loops import while_loop_v1 as while_loop
+from torchtf.ops.runtime.mapping import foldl, map_fn, scan, vectorized_map
+from torchtf.ops.runtime.modules import Module
 from torchtf.ops.runtime.printing import print_ as print
 from torchtf.ops.runtime.scopes import control_dependencies, init_scope
 from torchtf.ops.runtime.scopes import device_v1 as device
@@ -268,6 +265,7 @@ __all__ = [
     "Dimension",
     "GradientTape",
     "IndexedSlices",
+    "Module",
     "OpError",
     "Tensor",
     "TensorArray",

@@ -15,7 +15,7 @@ from torch.utils.checkpoint import checkpoint
 from torchtf._core.convert import to_tensor
 from torchtf._core.export import export
 from torchtf.ops.random.seeding import repeating
-from torchtf.ops.runtime.branches import Function, require_callable
+from torchtf.ops.runtime.callbacks import Function, require_callable
 from torchtf.ops.runtime.nest import flatten, rebuild
 from torchtf.ops.runtime.recording import is_trainable
 
@@ -101,8 +101,7 @@ def _call(f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result, grad_fn = f(*args, **kwargs)
     inputs = flatten(args)
     given = [x for x in inputs + flatten(kwargs) if isinstance(x, torch.nn.Parameter)]
-    variables = [x for x in seen if not any(x is each for each in given)]
-    variables = [x for x in variables if (x.requires_grad if is_compiling() else is_trainable(x))]
+    variables = [x for x in seen if is_trainable(x) and not any(x is each for each in given)]
     if variables and not _takes_variables(grad_fn):
         raise TypeError(
             f"{_OP}: the function uses Variables, so its gradient must take the keyword variables"

@@ -16,21 +16,11 @@ from torchtf.ops.runtime.nest import is_nested
 _Items = TypeVar("_Items", bound=Sequence[Any])
 
 
-@export("executing_eagerly")
+@export("executing_eagerly", "compat.v1.executing_eagerly")
 def executing_eagerly() -> bool:
     """Return True, also inside `tf.function`.
 
     >>> tf.executing_eagerly()
-    True
-    """
-    return True
-
-
-@export("compat.v1.executing_eagerly")
-def executing_eagerly_v1() -> bool:
-    """`tf.executing_eagerly` under its TensorFlow 1 name.
-
-    >>> tf.compat.v1.executing_eagerly()
     True
     """
     return True

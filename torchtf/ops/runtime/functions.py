@@ -15,7 +15,7 @@ from torchtf._core.convert import VariableBase, to_tensor
 from torchtf._core.export import export
 from torchtf.ops.arrays.tensor_spec import TensorSpec
 from torchtf.ops.constants import convert_to_tensor
-from torchtf.ops.runtime.branches import Function, require_callable
+from torchtf.ops.runtime.callbacks import Function, require_callable
 from torchtf.ops.runtime.nest import flatten, is_nested, rebuild
 from torchtf.ops.runtime.recording import any_active
 

@@ -11,7 +11,8 @@ from torchtf._core.errors import InvalidArgumentError, OutOfRangeError
 from torchtf._core.export import export
 from torchtf.ops.arrays.joining import stack
 from torchtf.ops.arrays.tensor_spec import TensorSpec
-from torchtf.ops.runtime.branches import Function, require_callable, settled
+from torchtf.ops.runtime.callbacks import Function, require_callable
+from torchtf.ops.runtime.loops import settled
 from torchtf.ops.runtime.nest import flatten, rebuild, require_same_structure
 from torchtf.ops.runtime.tensor_array import to_element
 
@@ -44,7 +45,7 @@ def _stacked(form: Any, results: list[list[Any]]) -> Any:
     return rebuild(form, iter([None if column[0] is None else stack(list(column)) for column in columns]))
 
 
-@export("map_fn")
+@export("map_fn", "compat.v1.map_fn")
 def map_fn(
     fn: Function,
     elems: Any,
@@ -86,26 +87,6 @@ def map_fn(
         if isinstance(spec, TensorSpec) and not spec.is_compatible_with(x):
             raise ValueError(f"{op}: the result of fn must fit {spec}, but has shape {tuple(x.shape)}")
     return _stacked(form, results)
-
-
-@export("compat.v1.map_fn")
-def map_fn_v1(
-    fn: Function,
-    elems: Any,
-    dtype: Any = None,
-    parallel_iterations: int | None = None,
-    back_prop: bool = True,
-    swap_memory: bool = False,
-    infer_shape: bool = True,
-    name: str | None = None,
-    fn_output_signature: Any = None,
-) -> Any:
-    """`tf.map_fn` under its TensorFlow 1 name.
-
-    >>> tf.compat.v1.map_fn(tf.square, tf.constant([2.0]))
-    tensor([4.])
-    """
-    return map_fn(fn, elems, dtype, fn_output_signature=fn_output_signature)
 
 
 @export("vectorized_map")
@@ -153,7 +134,7 @@ def _start(op: str, rows: list[Any], initializer: Any) -> Any:
     return rows.pop(0)
 
 
-@export("scan")
+@export("scan", "compat.v1.scan")
 def scan(
     fn: Function,
     elems: Any,
@@ -187,27 +168,7 @@ def scan(
     return _stacked(form, (totals if initializer is None else totals[1:])[::step])
 
 
-@export("compat.v1.scan")
-def scan_v1(
-    fn: Function,
-    elems: Any,
-    initializer: Any = None,
-    parallel_iterations: int = 10,
-    back_prop: bool = True,
-    swap_memory: bool = False,
-    infer_shape: bool = True,
-    reverse: bool = False,
-    name: str | None = None,
-) -> Any:
-    """`tf.scan` under its TensorFlow 1 name.
-
-    >>> tf.compat.v1.scan(tf.add, tf.constant([1.0, 2.0]))
-    tensor([1., 3.])
-    """
-    return scan(fn, elems, initializer, infer_shape=infer_shape, reverse=reverse)
-
-
-@export("foldl")
+@export("foldl", "compat.v1.foldl")
 def foldl(
     fn: Function,
     elems: Any,
@@ -231,21 +192,3 @@ def foldl(
         total = fn(total, row)
         require_same_structure(op, form, total)
     return settled(total)
-
-
-@export("compat.v1.foldl")
-def foldl_v1(
-    fn: Function,
-    elems: Any,
-    initializer: Any = None,
-    parallel_iterations: int = 10,
-    back_prop: bool = True,
-    swap_memory: bool = False,
-    name: str | None = None,
-) -> Any:
-    """`tf.foldl` under its TensorFlow 1 name.
-
-    >>> tf.compat.v1.foldl(tf.add, tf.constant([1.0, 2.0]))
-    tensor(3.)
-    """
-    return foldl(fn, elems, initializer)

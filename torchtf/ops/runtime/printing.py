@@ -64,9 +64,8 @@ def print_(*inputs: Any, **kwargs: Any) -> None:
         if keyword not in _KEYWORDS:
             raise ValueError(f"print: the keywords are {', '.join(_KEYWORDS)}, not {keyword}")
     edge = 3 if kwargs.get("summarize") is None else kwargs["summarize"]
-    text = kwargs.get("sep", " ").join(_item_text(item, edge) for item in inputs) + kwargs.get(
-        "end", os.linesep
-    )
+    text = kwargs.get("sep", " ").join(_item_text(item, edge) for item in inputs)
+    text += kwargs.get("end", os.linesep)
     stream = kwargs.get("output_stream", sys.stderr)
     if isinstance(stream, str) and stream.startswith("file://"):
         with open(stream.removeprefix("file://"), "a", encoding="utf-8") as file:

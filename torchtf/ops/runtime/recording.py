@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch._C._autograd import _get_sequence_nr as now
 from torch._C._autograd import _unsafe_set_version_counter
+from torch.compiler import is_compiling
 
 from torchtf.ops.runtime.threads import this_thread, thread_of
 
@@ -35,7 +36,7 @@ _IDLE_ENTRIES = 1000
 
 def is_trainable(x: Tensor) -> bool:
     """Whether `x` is a Variable or Parameter that tapes watch by themselves."""
-    return isinstance(x, torch.nn.Parameter) and owns_gradient(x)
+    return isinstance(x, torch.nn.Parameter) and (x.requires_grad if is_compiling() else owns_gradient(x))
 
 
 def owns_gradient(x: Tensor) -> bool:

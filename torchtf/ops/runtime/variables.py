@@ -111,7 +111,7 @@ class Variable(VariableBase):
     @property
     def trainable(self) -> bool:
         """Whether tapes watch it by themselves: `requires_grad`, as it is outside any tape."""
-        return self.requires_grad if is_compiling() else is_trainable(self)
+        return is_trainable(self)
 
     def _operand(self, op: str, arg: str, value: Any) -> Tensor:
         x = to_tensor(op, arg, value, self.dtype, self.device).detach()
