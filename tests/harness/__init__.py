@@ -14,7 +14,7 @@ from tests.harness.draw import (
     UNSIGNED,
     Draw,
 )
-from tests.harness.registry import Difference, Record, differences, record, records
+from tests.harness.registry import Difference, Record, differences, gradient_of, record, records
 
 __all__ = [
     "ALL",
@@ -37,6 +37,7 @@ __all__ = [
     "call",
     "differences",
     "floats",
+    "gradient_of",
     "ints",
     "record",
     "records",

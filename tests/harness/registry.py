@@ -108,6 +108,11 @@ class Difference:
         _differences.append(self)
 
 
+def gradient_of(expression, x):
+    """Return the code of a `Difference` that differentiates `expression` by `x`."""
+    return f"x = tf.Variable({x}); t = tf.GradientTape().__enter__(); t.gradient({expression}, x)"
+
+
 @functools.cache
 def _load():
     package = importlib.import_module("tests.records")

@@ -6,9 +6,20 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from tests.harness import ALL, FLOATING, INTEGER, NUMERIC, REAL, Difference, T, call, floats, record
+from tests.harness import (
+    ALL,
+    FLOATING,
+    INTEGER,
+    NUMERIC,
+    REAL,
+    Difference,
+    T,
+    call,
+    floats,
+    gradient_of,
+    record,
+)
 from tests.harness.registry import resolve
-from tests.records.nn_activations import gradient
 
 image_record = functools.partial(record, large=512)
 
@@ -247,13 +258,13 @@ Difference(
     "It takes every dtype.",
 )
 Difference(
-    gradient("tf.image.rgb_to_hsv(x)[..., 1]", "[[1.0, 0.5, 0.0]]"),
+    gradient_of("tf.image.rgb_to_hsv(x)[..., 1]", "[[1.0, 0.5, 0.0]]"),
     "[[0.0, 0.0, 0.0]]",
     "[[0.0, 0.0, -1.0]]",
     "`rgb_to_hsv` has its true gradient for a channel at or below 0, and the hue of gray has none.",
 )
 Difference(
-    gradient("tf.image.adjust_saturation(x, 1.0)", "[[[1.0, 0.5, 0.25]]]"),
+    gradient_of("tf.image.adjust_saturation(x, 1.0)", "[[[1.0, 0.5, 0.25]]]"),
     "LookupError",
     "[[[1.0, 1.0, 1.0]]]",
     "The colour adjustments, and resizing by every method from every float dtype, have gradients.",

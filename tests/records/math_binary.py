@@ -19,10 +19,11 @@ from tests.harness import (
     bools,
     call,
     floats,
+    gradient_of,
     ints,
     record,
 )
-from tests.records.math_unary import draw_dtype, gradient_of, off_the_poles, values, where
+from tests.records.math_unary import draw_dtype, off_the_poles, values, where
 
 
 def number(d, dtype):

@@ -20,6 +20,7 @@ from tests.harness import (
     bools,
     call,
     floats,
+    gradient_of,
     ints,
     record,
 )
@@ -210,11 +211,6 @@ def as_dtype(d):
             ]
         )
     )
-
-
-def gradient_of(expression, x):
-    """Return the code of a row that differentiates `expression` by `x`."""
-    return f"x = tf.constant({x}); t = tf.GradientTape().__enter__(); t.watch(x); t.gradient({expression}, x)"
 
 
 Difference(

@@ -5,7 +5,19 @@ import functools
 import torch
 import torch.nn.functional as F
 
-from tests.harness import ALL, COMPLEX, FLOATING, INEXACT, REAL, Difference, T, call, floats, record
+from tests.harness import (
+    ALL,
+    COMPLEX,
+    FLOATING,
+    INEXACT,
+    REAL,
+    Difference,
+    T,
+    call,
+    floats,
+    gradient_of,
+    record,
+)
 
 
 def square(n):
@@ -87,22 +99,14 @@ def softmax_v1(d):
     return call(x, axis=0, dim=0) if d.rarely() else call(x, **{d.choice(["axis", "dim"]): axis})
 
 
-def gradient(function, value):
-    """Return the code of a row that shows the gradient of `function(x)` at `value`."""
-    return (
-        f"x = tf.constant({value}); tape = tf.GradientTape(); tape.__enter__(); tape.watch(x); "
-        f"y = {function}; tape.__exit__(None, None, None); tape.gradient(y, x)"
-    )
-
-
 Difference(
-    gradient("tf.nn.relu(x)", "[np.nan]"),
+    gradient_of("tf.nn.relu(x)", "[np.nan]"),
     "[0.0]",
     "[1.0]",
     "At NaN, and for `softsign` at infinity, the gradient of an activation is that of torch's kernel.",
 )
 Difference(
-    gradient("tf.nn.silu(x)", "1j") + ".numpy().imag",
+    gradient_of("tf.nn.silu(x)", "1j") + ".numpy().imag",
     "0.597763",
     "-0.597763",
     "TensorFlow's `silu` lacks the conjugate that its other complex gradients have.",

@@ -15,10 +15,10 @@ from tests.harness import (
     T,
     call,
     floats,
+    gradient_of,
     ints,
     record,
 )
-from tests.records.nn_activations import gradient
 
 
 def dtype_of(d, names=FLOATING):
@@ -231,13 +231,13 @@ Difference(
     "An empty batch may have no classes.",
 )
 Difference(
-    gradient("tf.nn.weighted_cross_entropy_with_logits([1.0], x, 1.0)", "[0.0]"),
+    gradient_of("tf.nn.weighted_cross_entropy_with_logits([1.0], x, 1.0)", "[0.0]"),
     "[0.0]",
     "[-0.5]",
     "The loss is smooth at a logit of 0, and has its true gradient there.",
 )
 Difference(
-    gradient("tf.nn.log_poisson_loss(x, [1.0], True)", "[0.0]"),
+    gradient_of("tf.nn.log_poisson_loss(x, [1.0], True)", "[0.0]"),
     "[nan]",
     "[-1.0]",
     "Stirling's term adds no gradient where it is left out.",

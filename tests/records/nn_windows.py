@@ -1,7 +1,6 @@
 """Drawing the arguments of convolutions and pools, and how both differ from TensorFlow's."""
 
-from tests.harness import FLOATING, Difference, T, call, floats
-from tests.records.nn_activations import gradient
+from tests.harness import FLOATING, Difference, T, call, floats, gradient_of
 
 LAST = {1: "NWC", 2: "NHWC", 3: "NDHWC"}
 FIRST = {1: "NCW", 2: "NCHW", 3: "NCDHW"}
@@ -121,7 +120,7 @@ Difference(
     "Max pooling keeps NaN and infinity, as `reduce_max` does.",
 )
 Difference(
-    gradient("tf.nn.max_pool3d(x, 2, 2, 'SAME')", "[[[[[1.0], [1.0]]]]]"),
+    gradient_of("tf.nn.max_pool3d(x, 2, 2, 'SAME')", "[[[[[1.0], [1.0]]]]]"),
     "[[[[[1.0], [1.0]]]]]",
     "[[[[[1.0], [0.0]]]]]",
     "Over three axes too, the first of tied maxima takes the gradient.",

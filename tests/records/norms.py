@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from tests.harness import FLOATING, INEXACT, Difference, call, floats, record
+from tests.harness import FLOATING, INEXACT, Difference, call, floats, gradient_of, record
 
 # TensorFlow adds up halves in half precision.
 ULPS = 16
@@ -126,7 +126,7 @@ def clip_by_global_norm(d):
 
 
 Difference(
-    "x = tf.Variable([0.0]); t = tf.GradientTape(); t.__enter__(); t.gradient(tf.norm(x, 3), x)",
+    gradient_of("tf.norm(x, 3)", "[0.0]"),
     "[nan]",
     "[0.0]",
     "At zero every norm has the gradient 0, as the Euclidean one has in TensorFlow.",

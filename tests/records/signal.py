@@ -4,7 +4,7 @@ import functools
 
 import torch
 
-from tests.harness import ALL, COMPLEX, FLOATING, Difference, DType, call, floats, record
+from tests.harness import ALL, COMPLEX, FLOATING, Difference, DType, call, floats, gradient_of, record
 
 # Each output sums up to 64 rounded products of size up to 1.
 fourier = functools.partial(record, ulps=32, large=512)
@@ -134,8 +134,7 @@ Difference(
     "A negative `frame_step` is refused.",
 )
 Difference(
-    "x = tf.Variable([1.0, 1.0]); t = tf.GradientTape(); t.__enter__(); "
-    "t.gradient(tf.signal.rfft(x, [1]), x)",
+    gradient_of("tf.signal.rfft(x, [1])", "[1.0, 1.0]"),
     "[1.5, 1.5]",
     "[1.0, 0.0]",
     "TensorFlow's gradients for real transforms of length 1 are wrong.",
