@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
-from torchtf._core.dtypes import COMPLEX, INDEX, INEXACT, NUMERIC
+from torchtf._core.dtypes import COMPLEX, FLOATING, INDEX, INEXACT, NUMERIC
 from torchtf._core.export import export
 from torchtf.merge import mergeadd
 from torchtf.ops.math import unsigned
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import apply, differentiated, operand, pair
 
 _add = unsigned.wrapping(torch.add)
@@ -73,7 +74,7 @@ def scalar_mul_v1(scalar: TensorLike, x: TensorLike, name: str | None = None) ->
     return scalar_mul(scalar, x)
 
 
-def _squared_difference(x: Tensor, y: Tensor) -> Tensor:
+def _squared_formula(x: Tensor, y: Tensor) -> Tensor:
     difference = x - y
     if x.dtype in COMPLEX:
         return difference * difference.conj()
@@ -81,6 +82,8 @@ def _squared_difference(x: Tensor, y: Tensor) -> Tensor:
 
 
 _SQUARABLE = INDEX | INEXACT
+# The formula's gradient needs only the difference, so the operands may change before the backward pass.
+_squared_difference = fused("squared_difference", _squared_formula, FLOATING, 0, gradient=False)
 
 
 @export("math.squared_difference")

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
-from torchtf._core.dtypes import ALL, REAL, SIGNED_TWIN
+from torchtf._core.dtypes import ALL, FLOATING, INDEX, REAL, SIGNED_TWIN
 from torchtf._core.export import export
 from torchtf.ops.math import unsigned
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import BOOL, Kernel, apply, operand
 
 
@@ -19,8 +20,13 @@ def _ordering(compare: Kernel) -> Kernel:
     return kernel
 
 
-_less, _less_equal = _ordering(torch.lt), _ordering(torch.le)
-_greater, _greater_equal = _ordering(torch.gt), _ordering(torch.ge)
+_FUSED = FLOATING | INDEX
+_equal, _not_equal = fused("equal", torch.eq, _FUSED), fused("not_equal", torch.ne, _FUSED)
+_less = fused("less", _ordering(torch.lt), _FUSED)
+_less_equal = fused("less_equal", _ordering(torch.le), _FUSED)
+_greater = fused("greater", _ordering(torch.gt), _FUSED)
+_greater_equal = fused("greater_equal", _ordering(torch.ge), _FUSED)
+RELATIONS = {"==": _equal, "!=": _not_equal, "<": _less, "<=": _less_equal, ">": _greater, ">=": _greater_equal}
 
 
 @export("math.equal")
@@ -30,7 +36,7 @@ def equal(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.equal([1, 2], 2)
     tensor([False,  True])
     """
-    return apply("equal", torch.eq, x, y, ALL)
+    return apply("equal", _equal, x, y, ALL)
 
 
 @export("math.not_equal")
@@ -40,7 +46,7 @@ def not_equal(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.not_equal([1, 2], 2)
     tensor([ True, False])
     """
-    return apply("not_equal", torch.ne, x, y, ALL)
+    return apply("not_equal", _not_equal, x, y, ALL)
 
 
 @export("math.less")

@@ -19,10 +19,20 @@ from torchtf._core.dtypes import (
 from torchtf._core.export import export
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math import unsigned
+from torchtf.ops.math.elementwise import SINGLE, fused
 from torchtf.ops.math.operands import apply, require
 
 _QUOTIENT_DTYPE = {dtype: torch.float32 if dtype.itemsize <= 2 else torch.float64 for dtype in INTEGER}
 _TRUNCATABLE = INDEX | FLOATING
+
+_QUOTIENTS = {
+    "floor": fused("floordiv", lambda x, y: torch.div(x, y, rounding_mode="floor"), INDEX),
+    "trunc": fused("truncatediv", lambda x, y: torch.div(x, y, rounding_mode="trunc"), INDEX),
+}
+_REMAINDERS = {
+    "floor": fused("floormod", torch.remainder, INDEX | SINGLE, gradient=False),
+    "trunc": fused("truncatemod", torch.fmod, INDEX | SINGLE, gradient=False),
+}
 
 
 def as_quotient(x: Tensor) -> Tensor:
@@ -41,16 +51,14 @@ def _integer_divide(op: str, x: Tensor, y: Tensor, rounding: str, remainder: boo
         and readable(y)
         and (not y.numel() or (y.min() if y.dim() else y).item() > 0)
     ):
-        if remainder:
-            return torch.remainder(x, y) if rounding == "floor" else torch.fmod(x, y)
-        return torch.div(x, y, rounding_mode=rounding)
+        return (_REMAINDERS if remainder else _QUOTIENTS)[rounding](x, y)
     bits = as_signed(y)
     if not known(x.numel() == 0):
         require(bits != 0, f"{op}: y holds a zero, and integer division by zero is undefined")
     bits = bits.masked_fill(bits == 0, 1)
     if x.dtype in SIGNED:
         flip = bits == -1
-        result = torch.where(flip, -x, torch.div(x, bits.masked_fill(flip, 1), rounding_mode=rounding))
+        result = torch.where(flip, -x, _QUOTIENTS[rounding](x, bits.masked_fill(flip, 1)))
     else:
         result = as_signed(unsigned.quotient(x, as_dtype_of(bits, y)))
     return as_dtype_of(as_signed(x) - result * bits if remainder else result, x)
@@ -69,11 +77,11 @@ def _truncate_divide(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _floor_modulo(x: Tensor, y: Tensor) -> Tensor:
-    return _integer_divide("floormod", x, y, "floor", True) if x.dtype in INTEGER else torch.remainder(x, y)
+    return _integer_divide("floormod", x, y, "floor", True) if x.dtype in INTEGER else _REMAINDERS["floor"](x, y)
 
 
 def _truncate_modulo(x: Tensor, y: Tensor) -> Tensor:
-    return _integer_divide("truncatemod", x, y, "trunc", True) if x.dtype in INTEGER else torch.fmod(x, y)
+    return _integer_divide("truncatemod", x, y, "trunc", True) if x.dtype in INTEGER else _REMAINDERS["trunc"](x, y)
 
 
 def _classic_divide(x: Tensor, y: Tensor) -> Tensor:

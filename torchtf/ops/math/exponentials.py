@@ -6,6 +6,7 @@ Those that give floats refuse integers, which torch would promote.
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
@@ -13,9 +14,21 @@ from torchtf._core.dtypes import FLOATING, INEXACT, NUMERIC, SIGNED
 from torchtf._core.export import export
 from torchtf._core.tracing import known
 from torchtf.ops.math.arithmetic import multiply
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import apply, differentiated, operand, require
 
 _POWERS = SIGNED | INEXACT
+
+_sqrt = fused("sqrt", torch.sqrt, FLOATING, gradient=lambda grad, out: grad / (2 * out))
+_rsqrt = fused("rsqrt", torch.rsqrt, gradient=lambda grad, out: -0.5 * grad * out**3)
+_exp = fused("exp", torch.exp, gradient=torch.mul)
+_expm1 = fused("expm1", torch.expm1, gradient=lambda grad, out: grad * (out + 1))
+_log = fused("log", torch.log)
+_log1p = fused("log1p", torch.log1p)
+_sigmoid = fused("sigmoid", torch.sigmoid, gradient=torch.ops.aten.sigmoid_backward.default)
+_softplus = fused("softplus", lambda x: F.softplus(x, 1.0, 40.0))
+# torch's logsigmoid wakes every thread even for a few elements.
+_log_sigmoid = fused("log_sigmoid", lambda x: F.softplus(x, -1.0, 40.0))
 
 
 @export("math.square")
@@ -72,7 +85,7 @@ def sqrt(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.sqrt([4.0, 9.0])
     tensor([2., 3.])
     """
-    return torch.sqrt(operand("sqrt", x, INEXACT))
+    return _sqrt(operand("sqrt", x, INEXACT))
 
 
 @export("math.rsqrt")
@@ -82,7 +95,7 @@ def rsqrt(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.rsqrt([4.0, 16.0])
     tensor([0.5000, 0.2500])
     """
-    return torch.rsqrt(operand("rsqrt", x, INEXACT))
+    return _rsqrt(operand("rsqrt", x, INEXACT))
 
 
 @export("math.reciprocal")
@@ -102,7 +115,7 @@ def exp(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.exp([0.0, 1.0])
     tensor([1.0000, 2.7183])
     """
-    return torch.exp(operand("exp", x, INEXACT))
+    return _exp(operand("exp", x, INEXACT))
 
 
 @export("math.expm1")
@@ -112,7 +125,7 @@ def expm1(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.expm1([1e-10])
     tensor([1.0000e-10])
     """
-    return torch.expm1(operand("expm1", x, INEXACT))
+    return _expm1(operand("expm1", x, INEXACT))
 
 
 @export("math.log")
@@ -122,7 +135,7 @@ def log(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.log([1.0, 2.0])
     tensor([0.0000, 0.6931])
     """
-    return torch.log(operand("log", x, INEXACT))
+    return _log(operand("log", x, INEXACT))
 
 
 @export("math.log1p")
@@ -132,7 +145,7 @@ def log1p(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.log1p([1e-10])
     tensor([1.0000e-10])
     """
-    return torch.log1p(operand("log1p", x, INEXACT))
+    return _log1p(operand("log1p", x, INEXACT))
 
 
 @export("math.sigmoid")
@@ -142,7 +155,7 @@ def sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.sigmoid([0.0, 1.0])
     tensor([0.5000, 0.7311])
     """
-    return torch.sigmoid(operand("sigmoid", x, INEXACT))
+    return _sigmoid(operand("sigmoid", x, INEXACT))
 
 
 @export("math.log_sigmoid")
@@ -152,8 +165,7 @@ def log_sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.log_sigmoid([0.0, -200.0])
     tensor([  -0.6931, -200.0000])
     """
-    # torch's logsigmoid wakes every thread even for a few elements.
-    return torch.nn.functional.softplus(operand("log_sigmoid", x, FLOATING), -1.0, 40.0)
+    return _log_sigmoid(operand("log_sigmoid", x, FLOATING))
 
 
 @export("math.softplus")
@@ -165,4 +177,4 @@ def softplus(features: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.softplus([0.0, 200.0])
     tensor([  0.6931, 200.0000])
     """
-    return torch.nn.functional.softplus(operand("softplus", features, FLOATING, "features"), 1.0, 40.0)
+    return _softplus(operand("softplus", features, FLOATING, "features"))

@@ -3,10 +3,11 @@
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
-from torchtf._core.dtypes import INEXACT, NUMERIC
+from torchtf._core.dtypes import FLOATING, INEXACT, NUMERIC
 from torchtf._core.export import export
 from torchtf.ops.math.derivatives import with_partials
 from torchtf.ops.math.division import as_quotient
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import Kernel, apply, differentiated, operand
 
 
@@ -17,32 +18,34 @@ def _quotient_unless(zero: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return (x / y).masked_fill_(zero, 0)
 
 
-def _divide(x: Tensor, y: Tensor) -> Tensor:
+def _divide_formula(x: Tensor, y: Tensor) -> Tensor:
     return _quotient_unless(~y.bool(), as_quotient(x), as_quotient(y))
 
 
-def _xdivy(x: Tensor, y: Tensor) -> Tensor:
-    return _quotient_unless(~x.bool(), x, y)
-
-
-_multiply: Kernel = with_partials(
+_divide = fused("divide_no_nan", _divide_formula, FLOATING, 0)
+_reciprocal = fused("reciprocal_no_nan", lambda x: _divide_formula(x.new_ones(()), x), FLOATING, 0)
+_xdivy = fused("xdivy", lambda x, y: _quotient_unless(~x.bool(), x, y), FLOATING, 0)
+_multiply_formula = with_partials(
     "multiply_no_nan",
     lambda x, y: (x * y).masked_fill_(~y.bool(), 0),
     lambda change, x, y: _multiply(change, y),
     lambda change, x, y: _multiply(x, change),
 )
-_xlogy = with_partials(
+_xlogy_formula = with_partials(
     "xlogy",
     lambda x, y: (x * y.log()).masked_fill_(~x.bool(), 0),
     lambda change, x, y: change * y.log(),
     lambda change, x, y: change * _xdivy(x, y),
 )
-_xlog1py = with_partials(
+_xlog1py_formula = with_partials(
     "xlog1py",
     lambda x, y: (x * y.log1p()).masked_fill_(~x.bool(), 0),
     lambda change, x, y: change * y.log1p(),
     lambda change, x, y: change * _xdivy(x, y + 1),
 )
+_multiply: Kernel = fused("multiply_no_nan", _multiply_formula, FLOATING, 0)
+_xlogy = fused("xlogy", _xlogy_formula, least=0)
+_xlog1py = fused("xlog1py", _xlog1py_formula, least=0)
 
 
 @export("math.divide_no_nan")
@@ -64,8 +67,7 @@ def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.reciprocal_no_nan([2.0, 0.0])
     tensor([0.5000, 0.0000])
     """
-    x = operand("reciprocal_no_nan", x, INEXACT)
-    return _divide(x.new_ones(()), x)
+    return _reciprocal(operand("reciprocal_no_nan", x, INEXACT))
 
 
 @export("math.multiply_no_nan")

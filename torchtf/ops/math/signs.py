@@ -6,9 +6,15 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike, snapshot
 from torchtf._core.dtypes import FLOATING, INEXACT, REAL, SIGNED
 from torchtf._core.export import export
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import operand
 
 _HAS_SIGN = SIGNED | INEXACT
+
+_sign = fused("sign", lambda x: x.detach().clamp(0, 0).add_(x.sign()), FLOATING, 0, gradient=False)
+_is_nan = fused("is_nan", torch.isnan, FLOATING)
+_is_inf = fused("is_inf", torch.isinf, FLOATING, 0)
+_is_finite = fused("is_finite", torch.isfinite, FLOATING, 0)
 
 
 @export("math.abs")
@@ -41,9 +47,7 @@ def sign(x: TensorLike, name: str | None = None) -> Tensor:
     tensor([-1.,  0., nan])
     """
     x = operand("sign", x, _HAS_SIGN)
-    if x.dtype in FLOATING:
-        return x.detach().clamp(0, 0).add_(x.sign())
-    return torch.sgn(x)
+    return _sign(x) if x.dtype in FLOATING else torch.sgn(x)
 
 
 @export("math.floor")
@@ -94,7 +98,7 @@ def is_nan(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.is_nan([1.0, float("nan")])
     tensor([False,  True])
     """
-    return torch.isnan(operand("is_nan", x, FLOATING))
+    return _is_nan(operand("is_nan", x, FLOATING))
 
 
 @export("math.is_inf")
@@ -104,7 +108,7 @@ def is_inf(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.is_inf([1.0, -float("inf")])
     tensor([False,  True])
     """
-    return torch.isinf(operand("is_inf", x, FLOATING))
+    return _is_inf(operand("is_inf", x, FLOATING))
 
 
 @export("math.is_finite")
@@ -114,6 +118,4 @@ def is_finite(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.is_finite([1.0, float("inf")])
     tensor([ True, False])
     """
-    x = operand("is_finite", x, FLOATING).detach()
-    # The difference is 0 or NaN. On the CPU this is vectorized, and torch.isfinite is not.
-    return (x - x).bool().logical_not_()
+    return _is_finite(operand("is_finite", x, FLOATING))

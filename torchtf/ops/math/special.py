@@ -9,6 +9,7 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import FLOATING
 from torchtf._core.export import export
 from torchtf.ops.math.derivatives import with_partials
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import narrowed, operand, widened
 
 
@@ -20,7 +21,23 @@ def _trigamma(x: Tensor) -> Tensor:
     return torch.where(left, (math.pi / sine).square() - series, series)
 
 
-_digamma = with_partials("digamma", torch.digamma, lambda change, x: change * _trigamma(x))
+_full_digamma = with_partials("digamma", torch.digamma, lambda change, x: change * _trigamma(x))
+
+
+def _digamma_formula(x: Tensor) -> Tensor:
+    # Adding zero clears the sign of -0.0, where torch would give +inf.
+    return (_full_digamma if x.dtype is torch.float64 else torch.digamma)(x + 0.0)
+
+
+_erf = fused("erf", torch.erf)
+_erfc = fused("erfc", torch.erfc)
+_erfinv = fused("erfinv", torch.erfinv)
+_ndtri = fused("ndtri", lambda x: narrowed(torch.special.ndtri(widened(x)), x))
+_digamma = fused("digamma", _digamma_formula, least=0, gradient=False)
+_i0 = fused("bessel_i0", torch.special.i0, least=64)
+_i0e = fused("bessel_i0e", torch.special.i0e, least=64)
+_i1 = fused("bessel_i1", lambda x: narrowed(torch.special.i1(widened(x)), x), least=64)
+_i1e = fused("bessel_i1e", lambda x: narrowed(torch.special.i1e(widened(x)), x))
 
 
 @export("math.erf")
@@ -30,7 +47,7 @@ def erf(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.erf([0.0, 1.0])
     tensor([0.0000, 0.8427])
     """
-    return torch.erf(operand("erf", x, FLOATING))
+    return _erf(operand("erf", x, FLOATING))
 
 
 @export("math.erfc")
@@ -40,7 +57,7 @@ def erfc(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.erfc([0.0, 1.0])
     tensor([1.0000, 0.1573])
     """
-    return torch.erfc(operand("erfc", x, FLOATING))
+    return _erfc(operand("erfc", x, FLOATING))
 
 
 @export("math.erfinv")
@@ -50,7 +67,7 @@ def erfinv(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.erfinv([0.0, 0.5])
     tensor([0.0000, 0.4769])
     """
-    return torch.erfinv(operand("erfinv", x, FLOATING))
+    return _erfinv(operand("erfinv", x, FLOATING))
 
 
 @export("math.ndtri")
@@ -60,8 +77,7 @@ def ndtri(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.ndtri([0.5, 0.975])
     tensor([0.0000, 1.9600])
     """
-    x = operand("ndtri", x, FLOATING)
-    return narrowed(torch.special.ndtri(widened(x)), x)
+    return _ndtri(operand("ndtri", x, FLOATING))
 
 
 @export("math.lgamma")
@@ -81,9 +97,7 @@ def digamma(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.digamma([1.0, 4.0])
     tensor([-0.5772,  1.2561])
     """
-    # Adding zero clears the sign of -0.0, where torch would give +inf.
-    x = operand("digamma", x, FLOATING) + 0.0
-    return _digamma(x) if x.dtype is torch.float64 else torch.digamma(x)
+    return _digamma(operand("digamma", x, FLOATING))
 
 
 @export("math.bessel_i0")
@@ -93,7 +107,7 @@ def bessel_i0(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.bessel_i0([0.0, 1.0])
     tensor([1.0000, 1.2661])
     """
-    return torch.special.i0(operand("bessel_i0", x, FLOATING))
+    return _i0(operand("bessel_i0", x, FLOATING))
 
 
 @export("math.bessel_i0e")
@@ -103,7 +117,7 @@ def bessel_i0e(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.bessel_i0e([0.0, 1.0])
     tensor([1.0000, 0.4658])
     """
-    return torch.special.i0e(operand("bessel_i0e", x, FLOATING))
+    return _i0e(operand("bessel_i0e", x, FLOATING))
 
 
 @export("math.bessel_i1")
@@ -113,8 +127,7 @@ def bessel_i1(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.bessel_i1([0.0, 1.0])
     tensor([0.0000, 0.5652])
     """
-    x = operand("bessel_i1", x, FLOATING)
-    return narrowed(torch.special.i1(widened(x)), x)
+    return _i1(operand("bessel_i1", x, FLOATING))
 
 
 @export("math.bessel_i1e")
@@ -124,5 +137,4 @@ def bessel_i1e(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.bessel_i1e([0.0, 1.0])
     tensor([0.0000, 0.2079])
     """
-    x = operand("bessel_i1e", x, FLOATING)
-    return narrowed(torch.special.i1e(widened(x)), x)
+    return _i1e(operand("bessel_i1e", x, FLOATING))

@@ -7,6 +7,7 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import FLOATING, INEXACT
 from torchtf._core.export import export
 from torchtf.ops.math.derivatives import with_partials
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import apply, narrowed, operand, widened
 
 
@@ -16,7 +17,19 @@ def _turn(change: Tensor, along: Tensor, across: Tensor) -> Tensor:
     return narrowed(change * (across / radius / radius), along)
 
 
-_atan2 = with_partials("atan2", torch.atan2, _turn, lambda change, y, x: _turn(-change, x, y))
+_sin = fused("sin", torch.sin)
+_cos = fused("cos", torch.cos)
+_tan = fused("tan", torch.tan, gradient=lambda grad, out: grad * (1 + out.square()))
+_asin = fused("asin", torch.asin)
+_acos = fused("acos", torch.acos)
+_atan = fused("atan", torch.atan)
+_atan2 = fused("atan2", with_partials("atan2", torch.atan2, _turn, lambda change, y, x: _turn(-change, x, y)))
+_sinh = fused("sinh", torch.sinh)
+_cosh = fused("cosh", torch.cosh)
+_tanh = fused("tanh", torch.tanh, gradient=torch.ops.aten.tanh_backward.default)
+_asinh = fused("asinh", torch.asinh)
+_acosh = fused("acosh", torch.acosh)
+_atanh = fused("atanh", torch.atanh)
 
 
 @export("math.sin")
@@ -26,7 +39,7 @@ def sin(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.sin([0.0, 1.0])
     tensor([0.0000, 0.8415])
     """
-    return torch.sin(operand("sin", x, INEXACT))
+    return _sin(operand("sin", x, INEXACT))
 
 
 @export("math.cos")
@@ -36,7 +49,7 @@ def cos(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.cos([0.0, 1.0])
     tensor([1.0000, 0.5403])
     """
-    return torch.cos(operand("cos", x, INEXACT))
+    return _cos(operand("cos", x, INEXACT))
 
 
 @export("math.tan")
@@ -46,7 +59,7 @@ def tan(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.tan([0.0, 1.0])
     tensor([0.0000, 1.5574])
     """
-    return torch.tan(operand("tan", x, INEXACT))
+    return _tan(operand("tan", x, INEXACT))
 
 
 @export("math.asin")
@@ -56,7 +69,7 @@ def asin(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.asin([0.0, 1.0])
     tensor([0.0000, 1.5708])
     """
-    return torch.asin(operand("asin", x, INEXACT))
+    return _asin(operand("asin", x, INEXACT))
 
 
 @export("math.acos")
@@ -66,7 +79,7 @@ def acos(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.acos([0.0, 1.0])
     tensor([1.5708, 0.0000])
     """
-    return torch.acos(operand("acos", x, INEXACT))
+    return _acos(operand("acos", x, INEXACT))
 
 
 @export("math.atan")
@@ -76,7 +89,7 @@ def atan(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.atan([0.0, 1.0])
     tensor([0.0000, 0.7854])
     """
-    return torch.atan(operand("atan", x, INEXACT))
+    return _atan(operand("atan", x, INEXACT))
 
 
 @export("math.atan2")
@@ -98,7 +111,7 @@ def sinh(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.sinh([0.0, 1.0])
     tensor([0.0000, 1.1752])
     """
-    return torch.sinh(operand("sinh", x, INEXACT))
+    return _sinh(operand("sinh", x, INEXACT))
 
 
 @export("math.cosh")
@@ -108,7 +121,7 @@ def cosh(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.cosh([0.0, 1.0])
     tensor([1.0000, 1.5431])
     """
-    return torch.cosh(operand("cosh", x, INEXACT))
+    return _cosh(operand("cosh", x, INEXACT))
 
 
 @export("math.tanh")
@@ -118,7 +131,7 @@ def tanh(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.tanh([0.0, 1.0])
     tensor([0.0000, 0.7616])
     """
-    return torch.tanh(operand("tanh", x, INEXACT))
+    return _tanh(operand("tanh", x, INEXACT))
 
 
 @export("math.asinh")
@@ -128,7 +141,7 @@ def asinh(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.asinh([0.0, 1.0])
     tensor([0.0000, 0.8814])
     """
-    return torch.asinh(operand("asinh", x, INEXACT))
+    return _asinh(operand("asinh", x, INEXACT))
 
 
 @export("math.acosh")
@@ -138,7 +151,7 @@ def acosh(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.acosh([1.0, 2.0])
     tensor([0.0000, 1.3170])
     """
-    return torch.acosh(operand("acosh", x, INEXACT))
+    return _acosh(operand("acosh", x, INEXACT))
 
 
 @export("math.atanh")
@@ -148,4 +161,4 @@ def atanh(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.atanh([0.0, 0.5])
     tensor([0.0000, 0.5493])
     """
-    return torch.atanh(operand("atanh", x, INEXACT))
+    return _atanh(operand("atanh", x, INEXACT))

@@ -12,9 +12,9 @@ from torchtf._core.dtypes import FLOATING, INEXACT, INTEGER, REAL, SIGNED_TWIN, 
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
-from torchtf._native import define
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.extrema import minimum
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import apply, differentiated, narrowed, operand, widened
 
 _SELU_SCALE = 1.0507009873554805
@@ -28,6 +28,29 @@ def round_to_float32(value: float) -> float:
 
 # TensorFlow keeps these in float32, also for float64 inputs.
 _ROOT_OF_HALF, _CUBIC = round_to_float32(math.sqrt(0.5)), round_to_float32(0.044715)
+
+
+def _selu_formula(x: Tensor) -> Tensor:
+    return torch.where(x == 0, x * _SELU_SCALE, torch.selu(x)) if differentiated(x) else torch.selu(x)
+
+
+def _gelu_formula(x: Tensor) -> Tensor:
+    # On the CPU, torch's own gives NaN for infinity, and 0 in the negative tail. In float64 it lacks
+    # TensorFlow's rounded constant.
+    if not (x.is_cpu or x.dtype is torch.float64):
+        return F.gelu(x)
+    wide = widened(x)
+    twice = torch.erfc(wide * -_ROOT_OF_HALF)
+    return narrowed(0.5 * twice * wide if differentiated(x) else twice.mul_(0.5).mul_(wide), x)
+
+
+_elu = fused("elu", F.elu)
+_selu = fused("selu", _selu_formula)
+_softsign = fused("softsign", lambda x: x / x.abs().add_(1), FLOATING, 0)
+_silu = fused("silu", F.silu)
+_gelu = fused("gelu", _gelu_formula, least=0)
+_gelu_float64 = fused("gelu_float64", _gelu_formula, {torch.float64}, 0, gradient=False)
+_gelu_tanh = fused("gelu_tanh", lambda x: F.gelu(x, approximate="tanh"))
 
 
 @export("nn.relu")
@@ -77,7 +100,7 @@ def elu(features: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.nn.elu([-1.0, 2.0])
     tensor([-0.6321,  2.0000])
     """
-    return F.elu(operand("elu", features, FLOATING, "features"))
+    return _elu(operand("elu", features, FLOATING, "features"))
 
 
 @export("nn.selu")
@@ -87,8 +110,7 @@ def selu(features: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.nn.selu([-1.0, 2.0])
     tensor([-1.1113,  2.1014])
     """
-    x = operand("selu", features, FLOATING, "features")
-    return torch.where(x == 0, x * _SELU_SCALE, torch.selu(x)) if differentiated(x) else torch.selu(x)
+    return _selu(operand("selu", features, FLOATING, "features"))
 
 
 @export("nn.softsign")
@@ -98,25 +120,7 @@ def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.nn.softsign([-1.0, 3.0])
     tensor([-0.5000,  0.7500])
     """
-    x = operand("softsign", features, FLOATING, "features")
-    return x / x.abs().add_(1)
-
-
-def _gelu_formula(x: Tensor) -> Tensor:
-    wide = widened(x)
-    twice = torch.erfc(wide * -_ROOT_OF_HALF)
-    return narrowed(0.5 * twice * wide if differentiated(x) else twice.mul_(0.5).mul_(wide), x)
-
-
-# On the CPU, torch's own gives NaN for infinity, and 0 in the negative tail.
-_gelu = define(
-    "gelu(Tensor x) -> Tensor",
-    _gelu_formula,
-    fallback=lambda x: _gelu_formula(x) if x.is_cpu else F.gelu(x),
-    setup=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
-    backward=lambda ctx, grad: torch.ops.aten.gelu_backward.default(grad, *ctx.saved_tensors),
-    inline=True,
-)
+    return _softsign(operand("softsign", features, FLOATING, "features"))
 
 
 @export("nn.gelu")
@@ -128,10 +132,9 @@ def gelu(features: TensorLike, approximate: bool = False, name: str | None = Non
     """
     x = operand("gelu", features, FLOATING, "features")
     if x.dtype is not torch.float64:
-        return F.gelu(x, approximate="tanh") if approximate else _gelu(x)
+        return _gelu_tanh(x) if approximate else _gelu(x)
     if not approximate:
-        # torch's own value and gradient lack TensorFlow's rounded constant.
-        return _gelu(x) if x.is_cpu and not differentiated(x) else _gelu_formula(x)
+        return _gelu_float64(x)
     return 0.5 * x * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + _CUBIC * x**3)))
 
 
@@ -144,7 +147,7 @@ def silu(features: TensorLike, beta: TensorLike = 1.0) -> Tensor:
     """
     x = operand("silu", features, INEXACT, "features")
     if type(beta) is float and beta == 1 and x.dtype in FLOATING:
-        return F.silu(x)
+        return _silu(x)
     slope = cast(to_tensor("silu", "beta", beta, device=x.device), x.dtype)
     return x * apply("silu", torch.mul, x, slope, INEXACT, ("features", "beta")).sigmoid_()
 

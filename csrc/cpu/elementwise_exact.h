@@ -1,0 +1,51 @@
+// Functions that need no approximation: guarded products and quotients, and remainders.
+#pragma once
+
+#include "cpu/elementwise_polynomials.h"
+
+namespace torchtf::elementwise {
+namespace {
+
+template <class V>
+TORCHTF_INLINE V unless_zero(V guard, V value) {
+  return guard == 0 ? V{} : value;
+}
+
+// The quotient rounded towards zero, or with Floor down, or with Remainder what that leaves.
+// Dividing by 0 gives any value, and the least integer by -1 wraps.
+template <bool Floor, bool Remainder>
+TORCHTF_INLINE Doubles divided(Doubles x, Doubles y) {
+  const Doubles exact = x / y, size = Floor ? exact : abs(exact), nearest = size + kRounder - kRounder;
+  const Doubles below = nearest > size ? nearest - 1 : nearest, quotient = Floor ? below : signed_as(below, exact);
+  return Remainder ? x - quotient * y : quotient;
+}
+
+// Integers below 2^50 divide exactly as doubles, which have vector division.
+template <bool Floor, bool Remainder, bool Small>
+TORCHTF_INLINE Longs integer_divided(Longs x, Longs y) {
+  const auto bits = (LongWords)splat(kRounder);
+  const auto real = [&](Longs whole) { return (Doubles)((LongWords)whole + bits) - kRounder; };
+  const auto result = (Longs)((LongWords)(divided<Floor, Remainder>(real(x), real(y)) + kRounder) - bits);
+  if constexpr (Small) return result;
+  const auto scalar = [](int64_t top, int64_t bottom) -> int64_t {
+    if (bottom == 0 || bottom == -1) return Remainder ? 0 : -uint64_t(top);
+    const int64_t quotient = top / bottom, rest = top % bottom, borrow = Floor && rest != 0 && (rest ^ bottom) < 0;
+    return Remainder ? rest + borrow * bottom : quotient - borrow;
+  };
+  constexpr uint64_t kReach = uint64_t{1} << 50;
+  return patched(result, (Longs)((((LongWords)x + kReach) | ((LongWords)y + kReach)) >> 51) != 0, scalar, x, y);
+}
+
+// The remainder with the sign of x. The product of a short quotient and a float32 is exact.
+TORCHTF_INLINE Doubles truncatemod(Doubles x, Doubles y) {
+  const Doubles top = abs(x), bottom = at_most(abs(y), 1e150), result = signed_as(divided<true, true>(top, bottom), x);
+  return patched(result, top > bottom * 0x1p26, [](double a, double b) { return __builtin_fmod(a, b); }, x, y);
+}
+
+TORCHTF_INLINE Doubles floormod(Doubles x, Doubles y) {
+  const Doubles rest = truncatemod(x, y);
+  return rest * y < 0 ? rest + y : rest;
+}
+
+}  // namespace
+}  // namespace torchtf::elementwise

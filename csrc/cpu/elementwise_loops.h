@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/isa.h"
+
+namespace torchtf {
+namespace elementwise {
+
+constexpr int kMaxOperands = 3;
+// A loop's count is a multiple of this, so no element takes a path of its own.
+constexpr int kWhole = 16;
+
+using Loop = void (*)(const void* const* operands, void* out, int64_t count);
+
+enum class Number { float32, float64, int32, int64, float16, bfloat16 };
+
+// A function on operands of one type. The result has that type too, unless it is a predicate's.
+struct Function {
+  const char* name;
+  Number number;
+  int operands;
+  bool predicate;
+  Loop loop;
+};
+
+// Half types are computed in float32.
+struct Conversion {
+  Loop widen, narrow;
+};
+
+}  // namespace elementwise
+
+TORCHTF_SIMD_DECLARE(
+    // Null if there is none.
+    const elementwise::Function* find_function(const char* name, elementwise::Number number);
+    elementwise::Conversion conversion_of(elementwise::Number half);)
+
+}  // namespace torchtf

@@ -1,0 +1,105 @@
+"""The table of elementwise CPU kernels, each standing in for a formula in torch calls."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+
+from torchtf._core.dtypes import HALF
+from torchtf._native import define, instruction_set
+
+Formula = Callable[..., Tensor]
+
+# The kernels compute the half types in float32.
+SINGLE = HALF | {torch.float32}
+# From about this many elements on, a kernel makes up for costing more than one torch call.
+LARGE = 1024
+# The same for the `autograd.Function` around it, as a multiple of that.
+_TRAINED = 32
+
+_FORMULAS: dict[str, Formula] = {}
+_FROM_RESULT: set[str] = set()
+
+
+def _formula(name: str, *operands: Tensor | None) -> Tensor:
+    return _FORMULAS[name](*(each for each in operands if each is not None))
+
+
+def _pull_back(formula: Formula, index: int, grad: Tensor, *operands: Tensor) -> Tensor:
+    """Return autograd's own gradient of `formula` for one operand, in the shape of `grad`."""
+    again = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # The view keeps out what reaches this operand through another.
+        source = operands[index].expand(grad.shape)
+        result = formula(*operands[:index], source, *operands[index + 1 :])
+    return torch.autograd.grad(result, source, grad, create_graph=again)[0]
+
+
+def _setup(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.function = inputs[0]
+    if output.dtype is not torch.bool:
+        ctx.save_for_backward(*((output, None) if inputs[0] in _FROM_RESULT else inputs[1:3]))
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    x, y = ctx.saved_tensors
+    run, needs = _formula if torch.is_grad_enabled() else _run, ctx.needs_input_grad
+    # Autograd sums over the axes that were broadcast.
+    first = run(f"{ctx.function}/0", grad, x, y) if needs[1] else None
+    return None, first, run(f"{ctx.function}/1", grad, x, y) if needs[2] else None, None
+
+
+_run = define(
+    "elementwise(str function, Tensor x, Tensor? y, Tensor? z) -> Tensor",
+    _formula,
+    setup=_setup,
+    backward=_backward,
+    inline=True,
+)
+
+
+def fused(
+    name: str,
+    formula: Formula,
+    dtypes: Collection[torch.dtype] = SINGLE,
+    least: int = LARGE,
+    gradient: Formula | bool = True,
+) -> Formula:
+    """Return `formula`, with row `name` of `csrc/cpu/elementwise.simd.cpp` in its place where that pays.
+
+    The function takes up to three tensors of one dtype and device, which broadcast. The compiler, torch.func
+    and second derivatives see only `formula`.
+
+    Args:
+        dtypes: those that the row has.
+        least: the fewest elements to take the kernel. 0 suits a formula of several calls.
+        gradient: whether the table has the gradients too. If they start from the result, not from the
+            operands, this is their formula, of the result's gradient and the result.
+    """
+    _FORMULAS[name] = formula
+    for index in range(2):
+        _FORMULAS[f"{name}/{index}"] = gradient if callable(gradient) else partial(_pull_back, formula, index)
+    if callable(gradient):
+        _FROM_RESULT.add(name)
+    if instruction_set() is None:
+        return formula
+    trained = least * _TRAINED if gradient else float("inf")
+
+    def call(x: Tensor, y: Tensor | None = None, z: Tensor | None = None) -> Tensor:
+        # Comparing a symbolic size would make it a guard.
+        if not is_dynamo_compiling() and type(size := x.numel()) is int:
+            if y is not None and type(other := y.numel()) is int and other > size:
+                size = other
+            if size >= least and x.dtype in dtypes and x.is_cpu:
+                if size >= trained or not (_tracked(x, y, z) and torch.is_grad_enabled()):
+                    return _run(name, x, y, z)
+        return formula(x) if y is None else formula(x, y) if z is None else formula(x, y, z)
+
+    return call
+
+
+def _tracked(x: Tensor, y: Tensor | None, z: Tensor | None) -> bool:
+    return x.requires_grad or (y is not None and (y.requires_grad or (z is not None and z.requires_grad)))
