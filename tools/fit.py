@@ -149,14 +149,18 @@ def declarations() -> Iterator[str]:
         rows = quarters(lambda x, f=bessel: f(x) / x.exp(), lambda x, f=scaled: f(x) * x.sqrt())
         yield table(name, f"{name.lower()}(x), by quarters. The last is that times sqrt(x), in 1 / x.", rows)
     edges = [*np.linspace(0.75, 1, 17)[:-1], *np.linspace(1, 1.5, 17)]
-    yield table("Log", "log(x), in 16 pieces of [0.75, 1] and 16 of [1, 1.5].", pieces(torch.log, edges, 4, 1.0))
+    yield table(
+        "Log", "log(x), in 16 pieces of [0.75, 1] and 16 of [1, 1.5].", pieces(torch.log, edges, 4, 1.0)
+    )
     rows = pieces(lambda x: torch.log1p(torch.exp(-x)), np.linspace(0, 16, 33))
     yield table("Softplus", "log1p(exp(-x)), in even pieces of [0, 16].", rows)
     rows = pieces(normal_tail, np.linspace(0, 6, 33))
     yield table("NormalTail", "erfc(x / sqrt(2)) / 2, in even pieces of [0, 6].", rows)
 
     asin = over_root(torch.asin)
-    yield series("Asin", "(asin(x) / x - 1) / x^2 in x^2", lambda z: (asin(z) - 1) / z, 1e-4, 0.25, 3e-8, "float")
+    yield series(
+        "Asin", "(asin(x) / x - 1) / x^2 in x^2", lambda z: (asin(z) - 1) / z, 1e-4, 0.25, 3e-8, "float"
+    )
     note = "x * erfc(x / sqrt(2)) * exp(x^2 / 2) / 2 in 1 / x^2"
     mills = lambda u: special.erfcx((2 * u).rsqrt()) * u.rsqrt() / 2  # noqa: E731
     yield series("Mills", note, mills, 1 / 15**2, 1 / 5.99**2, 3e-8, "float")
@@ -168,15 +172,15 @@ def declarations() -> Iterator[str]:
     note = "erfc(x) * exp(x^2) / t in t = 3 / (3 + x)"
     yield series("Erfc", note, lambda t: special.erfcx(3 / t - 3) / t, 0.2, 1, 4e-9)
     yield series("Erfinv", "erfinv(x) / x in w = -log(1 - x^2)", quantile_ratio, 0, 5, 3e-11)
-    note = "erfinv(x) / (x * sqrt(w)) in 1 / sqrt(w)"
-    yield series("ErfinvTail", note, lambda s: quantile_ratio(s**-2) * s, 0.098, 5**-0.5, 3e-11)
+    tail = lambda s: quantile_ratio((s + 0.25) ** -2) * (s + 0.25)  # noqa: E731
+    yield series("ErfinvTail", "erfinv(x) / (x * sqrt(w)) in 1 / sqrt(w) - 1/4", tail, -0.152, 0.198, 3e-11)
 
 
 def main() -> None:
     HEADER.write_text(
         "// Written by `python -m tools.fit`: do not edit. All are minimax fits of the relative error.\n"
         "#pragma once\n\nnamespace torchtf::elementwise {\nnamespace {\n\n"
-        "// For each piece a centre, then the coefficients of the powers of x - centre. Lowest powers come first.\n"
+        "// Lowest powers come first. A piece is a centre, then a polynomial in x - centre.\n"
         "using Pieces = float[32][8];\n\n"
         + "\n".join(declarations())
         + "\n}  // namespace\n}  // namespace torchtf::elementwise\n"

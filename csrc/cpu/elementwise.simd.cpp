@@ -134,7 +134,7 @@ constexpr Function kFunctions[] = {
     WIDENED("asinh", OF1(x, asinh(x))),
     SINGLE("asinh/0", OF2(g, x, g * rsqrt(x * x + 1))),
     WIDENED("acosh", OF1(x, acosh(x))),
-    SINGLE("acosh/0", OF2(g, x, g * rsqrt((x - 1) * (x + 1)))),
+    SINGLE("acosh/0", OF2(g, x, g * rsqrt((x - 1) * (x + 1) + 0.f))),
     WIDENED("atanh", OF1(x, atanh(x))),
     SINGLE("atanh/0", OF2(g, x, g / ((1 - x) * (1 + x)))),
 

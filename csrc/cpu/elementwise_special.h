@@ -25,7 +25,7 @@ TORCHTF_INLINE Doubles erfinv_of(Doubles x, Doubles room) {
   const Doubles w = -log_within(room), result = x * polynomial(w, kErfinv);
   const auto central = room > 0.006738;  // w < 5
   if (!any(~central)) return result;
-  const Doubles root = sqrt(w), tail = room > 0 ? root * polynomial(1 / root, kErfinvTail) : 1 / sqrt(room);
+  const Doubles root = sqrt(w), tail = room > 0 ? root * polynomial(1 / root - 0.25, kErfinvTail) : 1 / sqrt(room);
   return central ? result : x * tail;
 }
 

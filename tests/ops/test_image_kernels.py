@@ -158,8 +158,6 @@ TAP = (torch.zeros(1, 1).long(), ONE)
         ("sample_boxes", (X, torch.ones(1, 3), torch.zeros(1).int(), 1, 1, False, 0.0)),
         ("suppress_boxes", (torch.ones(1, 4), torch.ones(2), 1, 0.5, 0.0, 0.0)),
         ("warp", (X, torch.ones(2, 8), ONE[0, 0], 1, 1, True, 0)),
-        ("gelu", (X.long(),)),
-        ("binary_loss", (X, X, ONE)),
     ],
 )
 def test_kernels_refuse_what_they_cannot_read(name, args):

@@ -26,7 +26,14 @@ _less = fused("less", _ordering(torch.lt), _FUSED)
 _less_equal = fused("less_equal", _ordering(torch.le), _FUSED)
 _greater = fused("greater", _ordering(torch.gt), _FUSED)
 _greater_equal = fused("greater_equal", _ordering(torch.ge), _FUSED)
-RELATIONS = {"==": _equal, "!=": _not_equal, "<": _less, "<=": _less_equal, ">": _greater, ">=": _greater_equal}
+RELATIONS = {
+    "==": _equal,
+    "!=": _not_equal,
+    "<": _less,
+    "<=": _less_equal,
+    ">": _greater,
+    ">=": _greater_equal,
+}
 
 
 @export("math.equal")

@@ -77,11 +77,17 @@ def _truncate_divide(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _floor_modulo(x: Tensor, y: Tensor) -> Tensor:
-    return _integer_divide("floormod", x, y, "floor", True) if x.dtype in INTEGER else _REMAINDERS["floor"](x, y)
+    return (
+        _integer_divide("floormod", x, y, "floor", True) if x.dtype in INTEGER else _REMAINDERS["floor"](x, y)
+    )
 
 
 def _truncate_modulo(x: Tensor, y: Tensor) -> Tensor:
-    return _integer_divide("truncatemod", x, y, "trunc", True) if x.dtype in INTEGER else _REMAINDERS["trunc"](x, y)
+    return (
+        _integer_divide("truncatemod", x, y, "trunc", True)
+        if x.dtype in INTEGER
+        else _REMAINDERS["trunc"](x, y)
+    )
 
 
 def _classic_divide(x: Tensor, y: Tensor) -> Tensor:

@@ -93,13 +93,18 @@ def fused(
         if not is_dynamo_compiling() and type(size := x.numel()) is int:
             if y is not None and type(other := y.numel()) is int and other > size:
                 size = other
-            if size >= least and x.dtype in dtypes and x.is_cpu:
-                if size >= trained or not (_tracked(x, y, z) and torch.is_grad_enabled()):
-                    return _run(name, x, y, z)
+            if (
+                size >= least
+                and x.dtype in dtypes
+                and x.is_cpu
+                and (size >= trained or not _tracked(x, y, z))
+            ):
+                return _run(name, x, y, z)
         return formula(x) if y is None else formula(x, y) if z is None else formula(x, y, z)
 
     return call
 
 
 def _tracked(x: Tensor, y: Tensor | None, z: Tensor | None) -> bool:
-    return x.requires_grad or (y is not None and (y.requires_grad or (z is not None and z.requires_grad)))
+    needed = x.requires_grad or (y is not None and (y.requires_grad or (z is not None and z.requires_grad)))
+    return needed and torch.is_grad_enabled()

@@ -13,8 +13,8 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
 from torchtf.ops.math.casts import cast
-from torchtf.ops.math.extrema import minimum
 from torchtf.ops.math.elementwise import fused
+from torchtf.ops.math.extrema import minimum
 from torchtf.ops.math.operands import apply, differentiated, narrowed, operand, widened
 
 _SELU_SCALE = 1.0507009873554805

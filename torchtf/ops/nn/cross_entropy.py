@@ -14,9 +14,9 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, broadcast_shape, to_axis
 from torchtf._core.tracing import known, same_shape
-from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.math.casts import cast
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
 from torchtf.ops.math.statistics import reduce_logsumexp
 
@@ -34,10 +34,12 @@ def _binary(op: str, labels: TensorLike | None, logits: TensorLike | None) -> tu
     return x, y
 
 
-def _binary_formula(x: Tensor, y: Tensor, weight: Tensor | None) -> Tensor:
-    if weight is not None:
-        negative = 1 - y
-        return torch.addcmul(negative * x, torch.addcmul(negative, y, weight), F.logsigmoid(x), value=-1)
+def _weighted_formula(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+    negative = 1 - y
+    return torch.addcmul(negative * x, torch.addcmul(negative, y, weight), F.logsigmoid(x), value=-1)
+
+
+def _binary_formula(x: Tensor, y: Tensor) -> Tensor:
     positive = torch.relu(x)
     # This is -abs(x), in a form whose slope at 0 agrees with that of `positive`.
     tail = torch.sub(x, positive, alpha=2)
@@ -46,11 +48,8 @@ def _binary_formula(x: Tensor, y: Tensor, weight: Tensor | None) -> Tensor:
     return positive.addcmul_(x, y, value=-1).add_(tail.exp_().log1p_())
 
 
-_binary_loss = accelerate(
-    "binary_loss(Tensor logits, Tensor labels, Tensor? weights) -> Tensor",
-    _binary_formula,
-    lambda x, y, weight: x.dtype is y.dtype is torch.float32,
-)
+_binary_loss = fused("binary_loss", _binary_formula, least=0)
+_weighted_loss = fused("weighted_loss", _weighted_formula, least=0, gradient=False)
 
 
 @export("nn.sigmoid_cross_entropy_with_logits", "compat.v1.nn.sigmoid_cross_entropy_with_logits")
@@ -64,7 +63,7 @@ def sigmoid_cross_entropy_with_logits(
     >>> tf.nn.sigmoid_cross_entropy_with_logits([1.0, 0.0], [0.0, -20.0])
     tensor([6.9315e-01, 2.0612e-09])
     """
-    return _binary_loss(*_binary("sigmoid_cross_entropy_with_logits", labels, logits), None)
+    return _binary_loss(*_binary("sigmoid_cross_entropy_with_logits", labels, logits))
 
 
 @export("nn.weighted_cross_entropy_with_logits")
@@ -80,7 +79,7 @@ def weighted_cross_entropy_with_logits(
     x, y = _binary(op, labels, logits)
     y, weight = pair(op, y, pos_weight, FLOATING, ("labels", "pos_weight"))
     broadcast_shape(op, labels=y.shape, pos_weight=weight.shape)
-    return _binary_loss(*torch.broadcast_tensors(x, y, weight))
+    return _weighted_loss(x.to(y.dtype), y, weight)
 
 
 @export("compat.v1.nn.weighted_cross_entropy_with_logits")

@@ -13,11 +13,10 @@ from torchtf._core.convert import to_tensor
 from torchtf._core.dtypes import ALL, INEXACT, INTEGER, REAL, dtype_name
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.shapes import broadcast_shape, to_int
+from torchtf.ops.math.comparisons import RELATIONS
 from torchtf.ops.math.operands import pair
-from torchtf.ops.math.unsigned import to_ordered
+from torchtf.ops.math.reductions import reduce_all
 from torchtf.ops.runtime.printing import as_text
-
-_RELATIONS = {"==": torch.eq, "!=": torch.ne, "<": torch.lt, "<=": torch.le, ">": torch.gt, ">=": torch.ge}
 
 
 def _prefix(op: str, message: Any) -> str:
@@ -43,7 +42,9 @@ def verify(
     if is_compiling():
         text = _prefix(op, message if isinstance(message, str) else None) + claim
         torch._assert_async(holds.all().cpu(), text)
-    elif not isinstance(holds := _plain(holds), FakeTensor) and not (holds.all() if holds.dim() else holds):
+    elif not isinstance(holds := _plain(holds), FakeTensor) and not (
+        reduce_all(holds) if holds.dim() else holds
+    ):
         details = " ".join(_shown(item, summarize) for item in data)
         where = f", first at {holds.logical_not().nonzero()[0].tolist()}" if holds.dim() else ""
         raise InvalidArgumentError(f"{_prefix(op, message)}{claim}{where}. {details}".rstrip())
@@ -58,7 +59,7 @@ def compare(op: str, x: Any, relation: str, y: Any, data: Any, summarize: int | 
         x, y = pair(op, x, y, ALL if equality else REAL)
         if x.dim() and y.dim():
             broadcast_shape(op, x=x.shape, y=y.shape)
-        holds = _RELATIONS[relation](to_ordered(x), to_ordered(y))
+        holds = RELATIONS[relation](x, y)
     data = ["x:", x, "y:", y] if data is None else data
     verify(op, holds, f"x {relation} y does not hold", message, data, summarize)
 
@@ -66,7 +67,7 @@ def compare(op: str, x: Any, relation: str, y: Any, data: Any, summarize: int | 
 def compare_with_zero(op: str, x: Any, relation: str, data: Any, summarize: int | None, message: Any) -> None:
     """Raise unless `x relation 0` holds for each element."""
     x, zero = pair(op, to_tensor(op, "x", x), False, REAL)
-    holds = _RELATIONS[relation](to_ordered(x), to_ordered(zero))
+    holds = RELATIONS[relation](x, zero)
     verify(
         op, holds, f"x {relation} 0 does not hold", message, ["x:", x] if data is None else data, summarize
     )
@@ -82,7 +83,7 @@ def near(
     default = 10 * torch.finfo(size.dtype).eps
     rtol = default if rtol is None else pair(op, size, rtol, INEXACT, ("y", "rtol"))[1]
     atol = default if atol is None else pair(op, size, atol, INEXACT, ("y", "atol"))[1]
-    holds = (x.detach() - y.detach()).abs() < atol + rtol * size
+    holds = RELATIONS["<"]((x.detach() - y.detach()).abs(), atol + rtol * size)
     data = ["x:", x, "y:", y, "rtol:", rtol, "atol:", atol] if data is None else data
     verify(op, holds, "|x - y| < atol + rtol * |y| does not hold", message, data, summarize)
 
