@@ -83,15 +83,41 @@ def define(
     return _router(traced, transformable, with_gradient, kernel, tensors_of)
 
 
-def accelerate(schema: str, formula: Rule, accepts: Callable[..., bool] | None = None) -> Callable[..., Any]:
-    """Return `formula`, with the kernel of `schema` in its place for eager calls that need no gradient.
+def accelerate(
+    schema: str,
+    formula: Rule,
+    accepts: Callable[..., bool] | None = None,
+    *,
+    setup: Rule | None = None,
+    backward: Rule | None = None,
+) -> Callable[..., Any]:
+    """Return `formula`, with the kernel of `schema` in its place for eager calls.
 
-    Autograd and the compiler see only `formula`, so there are no rules to give and no op is registered.
-    `formula` also runs where the kernel refuses its arguments, and so words every error.
+    The compiler sees only `formula`, so no op is registered. `formula` also runs where the kernel refuses
+    its arguments, and so words every error. A call that needs a gradient takes the kernel only if there is
+    a `backward`, which with `setup` is as in `define`. It gets a `Tensor[]` result as a tuple.
     """
-    lead, tensors_of, _ = _tensor_arguments(torch._C.parse_schema(schema))
+    parsed = torch._C.parse_schema(schema)
+    lead, tensors_of, takes_list = _tensor_arguments(parsed)
     kernel = Kernel(schema, lead, formula, formula, accepts, retry=True)
-    return _router(formula, formula, formula, kernel, tensors_of)
+    if backward is None or not kernel.on_cpu:
+        return _router(formula, formula, formula, kernel, tensors_of)
+
+    def fresh(*args: Any) -> Any:
+        try:
+            result = kernel.run(*args)
+        except kernel.refusals:
+            return own(formula(*args), tensors_of(args))
+        return tuple(result) if type(result) is list else result
+
+    function = eager_function(parsed.name, fresh, setup, backward, takes_list)
+
+    def with_gradient(*args: Any) -> Any:
+        first = tensors_of(args)[0]
+        applies = first.is_cpu and first.layout is torch.strided and (accepts is None or accepts(*args))
+        return (function if applies else formula)(*args)
+
+    return _router(formula, formula, with_gradient, kernel, tensors_of)
 
 
 def _tensor_arguments(schema: Any) -> tuple[int | None, Rule, bool]:

@@ -1,6 +1,7 @@
 """Moving blocks of the spatial axes to the batch axis, and back."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -60,8 +61,23 @@ def _interleaved(x: Tensor, blocks: list[int]) -> Tensor:
     return snapshot(x, x.reshape(*blocks, batch, *coarse, math.prod(rest)).permute(order).reshape(shape))
 
 
-_to_batch = accelerate("space_to_batch(Tensor x, int[] blocks) -> Tensor", _dealt)
-_from_batch = accelerate("batch_to_space(Tensor x, int[] blocks) -> Tensor", _interleaved)
+def keep_options(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    """The `setup` of an op whose gradient is its inverse, with the same arguments after the first."""
+    ctx.options = inputs[1:]
+
+
+_to_batch: Callable[..., Tensor] = accelerate(
+    "space_to_batch(Tensor x, int[] blocks) -> Tensor",
+    _dealt,
+    setup=keep_options,
+    backward=lambda ctx, grad: (_from_batch(grad, *ctx.options), None),
+)
+_from_batch: Callable[..., Tensor] = accelerate(
+    "batch_to_space(Tensor x, int[] blocks) -> Tensor",
+    _interleaved,
+    setup=keep_options,
+    backward=lambda ctx, grad: (_to_batch(grad, *ctx.options), None),
+)
 
 
 @export("space_to_batch_nd", "array_ops.space_to_batch_nd")

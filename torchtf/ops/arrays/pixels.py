@@ -1,5 +1,7 @@
 """Moving blocks of pixels to the channels, and back."""
 
+from collections.abc import Callable
+
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
@@ -8,7 +10,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
-from torchtf.ops.arrays.blocks import require_image
+from torchtf.ops.arrays.blocks import keep_options, require_image
 
 
 def _regrouped(op: str, x: Tensor, split: list[int], order: list[int], shape: list[int]) -> Tensor:
@@ -47,8 +49,18 @@ def _unfolded(x: Tensor, b: int, nchw: bool = False) -> Tensor:
     return _regrouped(op, x, [n, h, w, b, b, c], [0, 1, 3, 2, 4, 5], [n, h * b, w * b, c])
 
 
-_to_depth = accelerate("space_to_depth(Tensor x, int block) -> Tensor", _folded)
-_to_space = accelerate("depth_to_space(Tensor x, int block) -> Tensor", _unfolded)
+_to_depth: Callable[..., Tensor] = accelerate(
+    "space_to_depth(Tensor x, int block) -> Tensor",
+    _folded,
+    setup=keep_options,
+    backward=lambda ctx, grad: (_to_space(grad, *ctx.options), None),
+)
+_to_space: Callable[..., Tensor] = accelerate(
+    "depth_to_space(Tensor x, int block) -> Tensor",
+    _unfolded,
+    setup=keep_options,
+    backward=lambda ctx, grad: (_to_depth(grad, *ctx.options), None),
+)
 
 
 def _is_nchw(op: str, data_format: str) -> bool:
