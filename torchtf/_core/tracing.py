@@ -1,10 +1,10 @@
 """Checks that stay valid while torch traces the code."""
 
 import torch
-from torch._C import _are_functorch_transforms_active, _is_tracing
+from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 
 
 def known(condition: bool) -> bool:
@@ -19,6 +19,11 @@ def known(condition: bool) -> bool:
 
         return guard_or_false(condition)
     return condition
+
+
+def recorded() -> bool:
+    """Whether a compiler, a tracer or a dispatch mode sees the torch calls that are made now."""
+    return is_dynamo_compiling() or _len_torch_dispatch_stack() > 0 or _is_tracing()
 
 
 def exporting() -> bool:

@@ -21,11 +21,10 @@ def _constant(
     value: TensorLike, dtype: DTypeLike | None, shape: IntsLike | None, device: DeviceLike, exact: bool
 ) -> Tensor:
     dtype = None if dtype is None else to_dtype("constant", "dtype", dtype)
-    value = unwrap(value)
-    if not isinstance(value, Tensor):
+    if type(value) is not Tensor and (type(value) is list or not isinstance(value := unwrap(value), Tensor)):
         x = to_tensor("constant", "value", value, dtype, device)
-    elif dtype in (None, value.dtype):
-        x = value.to(device, copy=True)
+    elif dtype is None or dtype is value.dtype:
+        x = value.clone() if device is None else value.to(device, copy=True)
     else:
         raise TypeError(f"constant: value has dtype {dtype_name(value.dtype)}, not {dtype}; use tf.cast")
     if shape is None:

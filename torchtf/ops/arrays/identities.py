@@ -26,7 +26,7 @@ def identity(input: TensorLike, name: str | None = None) -> Tensor:
     tensor([1., 2.])
     """
     x = to_tensor("identity", "input", input)
-    return x.clone() if x is unwrap(input) else x
+    return x.clone() if x is input or x is unwrap(input) else x
 
 
 @export("identity_n", "array_ops.identity_n")

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchtf._core.convert import TensorLike, VariableBase, to_tensor, to_tensor_list
+from torchtf._core.convert import TensorLike, snapshot, to_tensor, to_tensor_list
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, to_axis, to_int, to_ints
@@ -84,11 +84,6 @@ def stack(values: Sequence[TensorLike] | Tensor, axis: IntLike = 0, name: str | 
         raise
 
 
-def _divisible(op: str, value: TensorLike) -> Tensor:
-    x = to_tensor(op, "value", value)
-    return x.clone() if isinstance(x, VariableBase) else x
-
-
 @export("unstack", "array_ops.unstack")
 def unstack(
     value: TensorLike, num: IntLike | None = None, axis: IntLike = 0, name: str | None = "unstack"
@@ -98,13 +93,13 @@ def unstack(
     >>> tf.unstack([[1.0, 2.0], [3.0, 4.0]], axis=1)
     [tensor([1., 3.]), tensor([2., 4.])]
     """
-    x = _divisible("unstack", value)
+    x = to_tensor("unstack", "value", value)
     index = to_axis("unstack", "axis", axis, x.dim())
     if num is not None and to_int("unstack", "num", num) != x.shape[index]:
         raise InvalidArgumentError(
             f"unstack: num = {num} is not the size of axis {index} of {tuple(x.shape)}"
         )
-    return list(x.unbind(index))
+    return [*snapshot(x, x).unbind(index)]
 
 
 def _is_scalar(value: Any) -> bool:
@@ -129,11 +124,11 @@ def split(
     [tensor([1.]), tensor([2., 3., 4.])]
     """
     op, arg = "split", "num_or_size_splits"
-    x = _divisible(op, value)
+    x = to_tensor(op, "value", value)
     index = one_axis(op, axis, x.dim())
     total = x.shape[index]
     sizes = to_ints(op, arg, num_or_size_splits)
-    if _is_scalar(num_or_size_splits):
+    if type(num_or_size_splits) is int or _is_scalar(num_or_size_splits):
         (count,) = sizes
         if not 0 < count <= MAX_PARTS or known(total % count != 0):
             raise InvalidArgumentError(
@@ -153,4 +148,4 @@ def split(
             )
     if num is not None and to_int(op, "num", num) != len(sizes):
         raise InvalidArgumentError(f"{op}: num = {num}, but {arg} gives {len(sizes)} parts")
-    return list(x.split_with_sizes(sizes, index))
+    return [*snapshot(x, x).split_with_sizes(sizes, index)]

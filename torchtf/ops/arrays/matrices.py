@@ -5,7 +5,7 @@ from torch import Tensor
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.devices import DeviceLike
-from torchtf._core.dtypes import DTypeLike, as_dtype_of, as_signed, to_dtype
+from torchtf._core.dtypes import SIGNED_TWIN, DTypeLike, as_dtype_of, as_signed, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_ints
@@ -40,6 +40,8 @@ def eye(
         # A comparison fuses, and takes sizes that were read from a tensor.
         ones = torch.arange(rows, device=device)[:, None] == torch.arange(columns, device=device)
         return ones.expand(shape).to(dtype, copy=True, memory_format=torch.contiguous_format)
+    if not batch and dtype not in SIGNED_TWIN:
+        return torch.eye(rows, columns, dtype=dtype, device=device)
     result = torch.zeros(shape, dtype=dtype, device=device)
     result.diagonal(0, -2, -1).fill_(1)
     return result
@@ -91,7 +93,9 @@ def tensor_diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
     op = "linalg.tensor_diag"
     x = to_tensor(op, "diagonal", diagonal)
     require_rank(op, "diagonal", x, 1)
-    shape = checked_shape(op, "the result", [*x.shape, *x.shape])
+    shape = checked_shape(op, "the result", [*x.shape] * 2)
+    if len(shape) == 2:
+        return as_dtype_of(torch.diag_embed(as_signed(x)), x)
     return as_dtype_of(torch.diag_embed(as_signed(x).flatten()).view(shape), x)
 
 
@@ -104,8 +108,11 @@ def tensor_diag_part(input: TensorLike, name: str | None = None) -> Tensor:
     """
     op = "linalg.tensor_diag_part"
     result = x = to_tensor(op, "input", input)
-    half = x.dim() // 2
-    if not same_shape(x.shape[:half], x.shape[half:]):
+    sizes = x.shape
+    if len(sizes) == 2 and not known(sizes[0] != sizes[1]):
+        return snapshot(x, x.diagonal())
+    half = len(sizes) // 2
+    if not same_shape(sizes[:half], sizes[half:]):
         raise InvalidArgumentError(f"{op}: the two halves of input's shape {tuple(x.shape)} must be equal")
     for left in range(half, 0, -1):
         result = result.diagonal(0, 0, left)

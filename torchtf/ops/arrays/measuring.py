@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch._C import _is_tracing, _len_torch_dispatch_stack
 from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
@@ -14,8 +13,21 @@ from torchtf._core.dtypes import INDEX, DTypeLike, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, broadcast_shape, to_ints
-from torchtf._core.tracing import known
+from torchtf._core.tracing import known, recorded
 from torchtf.ops.arrays.tensor_shape import TensorShape
+
+_NUMPY = {torch.int32: np.dtype("int32"), torch.int64: np.dtype("int64")}
+
+
+def _vector(sizes: Sequence[int], dtype: torch.dtype) -> Tensor:
+    # Through numpy it takes a third of the time.
+    return torch.from_numpy(np.fromiter(sizes, _NUMPY[dtype], len(sizes)))
+
+
+def _scalar(count: int, dtype: torch.dtype) -> Tensor:
+    if recorded():
+        return torch.scalar_tensor(count, dtype=dtype, device="cpu")
+    return torch.from_numpy(np.array(count, _NUMPY[dtype]))
 
 
 @export("shape", "shape_v2", "array_ops.shape_v2")
@@ -30,12 +42,11 @@ def shape(input: TensorLike, out_type: DTypeLike | None = None, name: str | None
         dtype = to_dtype("shape", "out_type", out_type)
         require_dtype("shape", "out_type", dtype, INDEX)
     sizes = x.shape
-    if is_compiling() or _len_torch_dispatch_stack() or _is_tracing():
+    if recorded():
         return torch.tensor(sizes, dtype=dtype, device="cpu")
     if dtype is torch.int32 and sizes and max(sizes) >= 2**31:
         raise InvalidArgumentError(f"shape: {tuple(sizes)} does not fit in int32; use out_type=tf.int64")
-    # Through numpy it takes half the time.
-    return torch.from_numpy(np.array(sizes, np.int32 if dtype is torch.int32 else np.int64))
+    return _vector(sizes, dtype)
 
 
 @export("compat.v1.shape", "array_ops.shape")
@@ -70,10 +81,10 @@ def size(input: TensorLike, out_type: DTypeLike | None = None, name: str | None 
     count = to_tensor("size", "input", input).numel()
     dtype = torch.int32 if out_type is None else to_dtype("size", "out_type", out_type)
     if dtype is not torch.int32:
-        return torch.scalar_tensor(count, dtype=torch.int64, device="cpu").to(dtype)
+        return _scalar(count, torch.int64).to(dtype)
     if not is_compiling() and count >= 2**31:
         raise InvalidArgumentError(f"size: {count} does not fit in int32; use out_type=tf.int64")
-    return torch.scalar_tensor(count, dtype=dtype, device="cpu")
+    return _scalar(count, dtype)
 
 
 @export("compat.v1.size", "array_ops.size")
@@ -93,7 +104,7 @@ def rank(input: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.rank(torch.zeros(2, 3))
     tensor(2, dtype=torch.int32)
     """
-    return torch.scalar_tensor(to_tensor("rank", "input", input).dim(), dtype=torch.int32, device="cpu")
+    return _scalar(to_tensor("rank", "input", input).dim(), torch.int32)
 
 
 @export("broadcast_dynamic_shape", "array_ops.broadcast_dynamic_shape")
@@ -105,10 +116,12 @@ def broadcast_dynamic_shape(shape_x: IntsLike, shape_y: IntsLike) -> Tensor:
     """
     op = "broadcast_dynamic_shape"
     xs, ys = to_ints(op, "shape_x", shape_x), to_ints(op, "shape_y", shape_y)
-    wide = _is_wide(shape_x) or _is_wide(shape_y) or any(known(size >= 2**31) for size in xs + ys)
-    dtype = torch.int64 if wide else torch.int32
+    dtype = torch.int64 if _is_wide(shape_x, xs) or _is_wide(shape_y, ys) else torch.int32
     if not is_compiling():
-        return torch.tensor(broadcast_shape(op, shape_x=xs, shape_y=ys), dtype=dtype, device="cpu")
+        sizes = broadcast_shape(op, shape_x=xs, shape_y=ys)
+        if recorded() or (sizes and not -(2**31) <= min(sizes) <= max(sizes) < 2**63):
+            return torch.tensor(sizes, dtype=dtype, device="cpu")
+        return _vector(sizes, dtype)
     # Tracing cannot tell which sizes are 1, so the choice and the check go into the graph.
     rank = max(len(xs), len(ys))
     x, y = (torch.tensor([1] * (rank - len(s)) + s, dtype=dtype, device="cpu") for s in (xs, ys))
@@ -116,14 +129,22 @@ def broadcast_dynamic_shape(shape_x: IntsLike, shape_y: IntsLike) -> Tensor:
     return torch.where(x == 1, y, x)
 
 
-def _is_wide(shape: Any) -> bool:
-    """Whether a shape is, or holds, an int64 tensor."""
-    items = shape if isinstance(shape, (list, tuple)) else [shape]
-    return any(isinstance(item, Tensor) and item.dtype is torch.int64 for item in items)
+def _is_wide(shape: Any, sizes: list[int]) -> bool:
+    """Whether a shape is or holds an int64 tensor, or one of its `sizes` needs int64."""
+    for item in shape if isinstance(shape, (list, tuple)) else [shape]:
+        if type(item) is not int and isinstance(item, Tensor) and item.dtype is torch.int64:
+            return True
+    return any([known(size >= 2**31) for size in sizes])  # noqa: C419
 
 
 def require_shape(op: str, arg: str, x: Tensor, shape: Any) -> None:
     """Raise unless `x` has the static shape `shape`, in which None matches anything."""
+    if isinstance(shape, (list, tuple)) and len(shape) == len(sizes := x.shape) and not is_compiling():
+        for axis, wanted in enumerate(shape):
+            if wanted is not None and (type(wanted) is not int or wanted != sizes[axis]):
+                break
+        else:
+            return
     expected = TensorShape(shape)
     if expected.rank is None:
         return

@@ -9,7 +9,7 @@ from torch.compiler import is_compiling
 
 from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
-from torchtf._core.dtypes import NUMERIC, DTypeLike, dtype_name, require_dtype, to_dtype
+from torchtf._core.dtypes import NUMERIC, REAL, DTypeLike, dtype_name, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.nesting import flatten
@@ -35,7 +35,7 @@ def reshape(tensor: TensorLike, shape: IntsLike, name: str | None = None) -> Ten
         return snapshot(x, _traced_reshape(x, sizes))
     if 0 < len(sizes) <= MAX_RANK and 0 not in sizes:
         try:
-            return snapshot(x, x.reshape(*sizes))
+            return snapshot(x, torch.reshape(x, sizes))
         except (RuntimeError, TypeError, ValueError):
             pass
     return snapshot(x, x.reshape(_inferred_sizes(x, sizes)))
@@ -126,12 +126,12 @@ def squeeze(input: TensorLike, axis: IntsLike | None = None, name: str | None = 
     x = to_tensor("squeeze", "input", input)
     sizes = x.shape
     axes: list[int] = []
-    for given in () if axis is None else (axis,) if type(axis) is int else to_ints("squeeze", "axis", axis):
+    for given in () if axis is None else to_ints("squeeze", "axis", axis):
         index = to_axis("squeeze", "axis", given, len(sizes))
-        if known(sizes[index] != 1):
-            raise InvalidArgumentError(f"squeeze: axis {given} of input {tuple(sizes)} must have size 1")
-        if is_compiling():
+        if is_compiling() and not known(sizes[index] != 1):
             torch._check(sizes[index] == 1)
+        elif sizes[index] != 1:
+            raise InvalidArgumentError(f"squeeze: axis {given} of input {tuple(sizes)} must have size 1")
         if not axes or all(index != other for other in axes):
             axes.append(index)
     return snapshot(x, x.squeeze(*axes))
@@ -169,7 +169,7 @@ def transpose(
     x = to_tensor("transpose", "a", a)
     order = list(range(x.dim() - 1, -1, -1)) if perm is None else to_ints("transpose", "perm", perm)
     try:
-        view = x.permute(*order) if order else x.permute(())
+        view = torch.permute(x, order)
     except (RuntimeError, IndexError, TypeError, ValueError):
         raise InvalidArgumentError(
             f"transpose: perm must name each of the {x.dim()} axes of a once, but is {order}"
@@ -213,10 +213,11 @@ def moveaxis(a: TensorLike, source: IntsLike, destination: IntsLike) -> Tensor:
     if not isinstance(a, Tensor) and not any(isinstance(v, Tensor) for v in flatten(op, "a", a)[0]):
         a = np.asarray(a)
     x = to_tensor(op, "a", a)
+    rank = x.dim()
     if type(source) is int and type(destination) is int:
-        old = to_axis(op, "source", source, x.dim())
-        return snapshot(x, x.movedim(old, to_axis(op, "destination", destination, x.dim())))
-    olds, news = to_axes(op, "source", source, x.dim()), to_axes(op, "destination", destination, x.dim())
+        old = to_axis(op, "source", source, rank)
+        return snapshot(x, x.movedim(old, to_axis(op, "destination", destination, rank)))
+    olds, news = to_axes(op, "source", source, rank), to_axes(op, "destination", destination, rank)
     if len(olds) != len(news):
         raise ValueError(f"{op}: source {olds} and destination {news} must have the same length")
     return snapshot(x, x.movedim(olds, news))
@@ -232,15 +233,18 @@ def bitcast(input: TensorLike, type: DTypeLike, name: str | None = None) -> Tens
     tensor([[  0,   0, 128,  63]], dtype=torch.uint8)
     """
     x, dtype = to_tensor("bitcast", "input", input), to_dtype("bitcast", "type", type)
-    require_dtype("bitcast", "input", x.dtype, NUMERIC)
-    require_dtype("bitcast", "type", dtype, NUMERIC)
-    old, new = x.dtype.itemsize, dtype.itemsize
-    bits = snapshot(x, x.detach()).resolve_conj().resolve_neg()
+    source = x.dtype
+    if source not in NUMERIC or dtype not in NUMERIC:
+        require_dtype("bitcast", "input", source, NUMERIC)
+        require_dtype("bitcast", "type", dtype, NUMERIC)
+    old, new, bits = source.itemsize, dtype.itemsize, snapshot(x, x)
+    if is_compiling() or x.requires_grad or source not in REAL or source is dtype or x.is_neg():
+        bits = bits.detach().resolve_conj().resolve_neg()
     if old == new:
         return bits.view(dtype)
     if old < new and (not x.dim() or known(x.shape[-1] != new // old)):
         raise InvalidArgumentError(
-            f"bitcast: from {dtype_name(x.dtype)} to {dtype_name(dtype)}, the last axis of input must have "
+            f"bitcast: from {dtype_name(source)} to {dtype_name(dtype)}, the last axis of input must have "
             f"size {new // old}, but its shape is {tuple(x.shape)}"
         )
     flat = bits.reshape(-1)

@@ -26,30 +26,35 @@ def slice_(input_: TensorLike, begin: IntsLike, size: IntsLike, name: str | None
     >>> tf.slice([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], [1, 1], [1, -1])
     tensor([[5., 6.]])
     """
-    result = x = to_tensor("slice", "input_", input_)
+    x = to_tensor("slice", "input_", input_)
     starts, counts, sizes = to_ints("slice", "begin", begin), to_ints("slice", "size", size), x.shape
     if not len(starts) == len(counts) == len(sizes):
         raise InvalidArgumentError(
             f"slice: begin {starts} and size {counts} must have one entry for each axis of {tuple(sizes)}"
         )
-    tracing = is_compiling()
+    if is_compiling():
+        return snapshot(x, _traced_block(x, starts, counts))
+    key, whole = [], True
     for axis, total in enumerate(sizes):
         start, count = starts[axis], counts[axis]
-        if tracing:
-            # A size read from a tensor may turn out to be the -1.
-            if not known(count >= 0) and not known(count < -1):
-                count = torch.sym_max(count, -count * (total - start))
-            torch._check(start >= 0)
-            result = result.narrow(axis, start, count)
-            continue
         count = total - start if count == -1 else count
         if start < 0 or count < 0 or start + count > total:
             raise InvalidArgumentError(
                 f"slice: begin {starts} and size {counts} reach outside axis {axis} of input_ {tuple(sizes)}"
             )
-        if count != total:
-            result = result.narrow(axis, start, count)
-    return snapshot(x, result)
+        key.append(slice(start, start + count))
+        whole = whole and count == total
+    return snapshot(x, x if whole else x[tuple(key)])
+
+
+def _traced_block(x: Tensor, starts: list[int], counts: list[int]) -> Tensor:
+    for axis, (start, count, total) in enumerate(zip(starts, counts, x.shape, strict=True)):
+        # A size read from a tensor may turn out to be the -1.
+        if not known(count >= 0) and not known(count < -1):
+            count = torch.sym_max(count, -count * (total - start))
+        torch._check(start >= 0)
+        x = x.narrow(axis, start, count)
+    return x
 
 
 def _after(position: int, size: int) -> int:
@@ -119,7 +124,7 @@ def _window(
 
 def flipped(x: Tensor, axes: list[int]) -> Tensor:
     """Reverse `axes`, for any dtype. With no axes it returns `x` itself."""
-    return as_dtype_of(as_signed(x).flip(axes), x) if axes else x
+    return as_dtype_of(torch.flip(as_signed(x), axes), x) if axes else x
 
 
 def _slice_formula(x: Tensor, *spec: Sequence[int]) -> Tensor:
@@ -155,7 +160,9 @@ def _spec(op: str, begin: Any, end: Any, strides: Any, *masks: Any) -> tuple[lis
     steps = [1] * len(firsts) if strides is None else to_ints(op, "strides", strides)
     if not len(firsts) == len(lasts) == len(steps):
         raise InvalidArgumentError(f"{op}: begin {firsts}, end {lasts} and strides {steps} differ in length")
-    bits = [int(to_int(op, "a mask", mask)) if mask else 0 for mask in masks]
+    bits = [0] * len(masks)
+    if any(masks):
+        bits = [int(to_int(op, "a mask", mask)) if mask else 0 for mask in masks]
     if bits[2] & (bits[2] - 1):
         raise InvalidArgumentError(f"{op}: ellipsis_mask may have one bit set, but is {bits[2]:#b}")
     return firsts, lasts, steps, bits
@@ -241,7 +248,9 @@ def roll(input: TensorLike, shift: IntsLike, axis: IntsLike, name: str | None = 
     """
     x = to_tensor("roll", "input", input)
     shifts = to_ints("roll", "shift", shift)
-    axes = [to_axis("roll", "axis", each, x.dim()) for each in to_ints("roll", "axis", axis)]
+    axes = to_ints("roll", "axis", axis)
+    for place, each in enumerate(axes):
+        axes[place] = to_axis("roll", "axis", each, x.dim())
     if len(shifts) != len(axes):
         raise InvalidArgumentError(f"roll: shift {shifts} and axis {axes} must have the same length")
     return as_dtype_of(as_signed(x).roll(shifts, axes), x) if axes else x.clone()

@@ -62,7 +62,7 @@ def broadcast_to(input: TensorLike, shape: IntsLike, name: str | None = None) ->
     x = to_tensor("broadcast_to", "input", input)
     sizes = to_shape("broadcast_to", "shape", shape)
     try:
-        return snapshot(x, x).expand(sizes)
+        return torch.broadcast_to(snapshot(x, x), sizes)
     except RuntimeError:
         raise InvalidArgumentError(
             f"broadcast_to: input of shape {tuple(x.shape)} does not broadcast to shape {tuple(sizes)}"
@@ -159,14 +159,16 @@ def meshgrid(
     if indexing not in ("xy", "ij"):
         raise ValueError(f"{op}: indexing must be 'xy' or 'ij', not {indexing!r}")
     vectors = to_tensor_list(op, "args", [to_tensor(op, "args", each) for each in args])
-    order = list(range(len(vectors)))
-    if indexing == "xy":
-        order[:2] = order[:2][::-1]
-    shape = [vectors[index].numel() for index in order]
+    shape, order = [vector.numel() for vector in vectors], list(range(len(vectors)))
+    if indexing == "xy" and len(vectors) > 1:
+        shape[0], shape[1], order[0], order[1] = shape[1], shape[0], 1, 0
     checked_shape(op, "the grid", [1] * len(shape) if sparse else shape)
     grids = []
     for vector, axis in zip(vectors, order, strict=True):
-        grid = snapshot(vector, vector).reshape([n if i == axis else 1 for i, n in enumerate(shape)])
-        grid = grid if sparse else grid.expand(shape)
-        grids.append(_materialized(grid) if copy else grid)
+        line, copies = [1] * len(shape), [1] * len(shape) if sparse else [*shape]
+        line[axis], copies[axis] = shape[axis], 1
+        if copy:
+            grids.append(_tile(torch.reshape(vector, line), copies))
+        else:
+            grids.append(snapshot(vector, vector).reshape(line).expand(line if sparse else shape))
     return grids
