@@ -64,11 +64,11 @@ def to_tensor(
 
 
 def _from_list(op: str, arg: str, value: Any, dtype: torch.dtype | None, device: DeviceLike) -> Tensor:
-    if (x := read(value, dtype)) is not None:
+    if dtype is None and type(value) is list and value and issubclass(type(value[0]), Tensor):
+        if _agree(value) and _share_shape(value):
+            return torch.stack(value)
+    elif (x := read(value, dtype)) is not None:
         return from_host(x, device)
-    alike = dtype is None and type(value) is list and value and _agree(value)
-    if alike and all(same_shape(item.shape, value[0].shape) for item in value[1:]):
-        return torch.stack(value)
     leaves, shape, types = flatten(op, arg, value)
     if types <= NUMBERS or not _holds_tensors(leaves, types):
         flat = literals.from_leaves(op, arg, leaves, types, dtype, device)
@@ -79,6 +79,14 @@ def _from_list(op: str, arg: str, value: Any, dtype: torch.dtype | None, device:
     if all(part.dim() == parts[0].dim() for part in parts):
         return torch.stack(parts).reshape(shape)
     return torch.cat([part.reshape(-1) for part in parts]).view(shape)
+
+
+def _share_shape(tensors: list[Tensor]) -> bool:
+    shape = tensors[0].shape
+    for tensor in tensors[1:]:  # noqa: SIM110
+        if not same_shape(tensor.shape, shape):
+            return False
+    return True
 
 
 def _holds_tensors(leaves: list[Any], types: set[type]) -> bool:

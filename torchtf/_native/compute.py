@@ -39,7 +39,8 @@ class Kernel:
             _KERNELS.impl(name, fallback, key)
         # Unlike a call of the op, this does not search the arguments for `__torch_function__` once more.
         handle = torch._C._dispatch_find_schema_or_throw(f"torchtf_kernels::{name}", "")
-        self.run = recycling.around(functools.partial(torch._C._dispatch_call_boxed, handle))
+        self.bare = functools.partial(torch._C._dispatch_call_boxed, handle)
+        self.run = recycling.around(self.bare)
         self.lead, self.fallback, self.accepts = lead, fallback, accepts
         self.refusals = (ValueError, RuntimeError) if retry else ()
         self.on_cpu = _has_kernel(name, loading.cpu(), "CompositeExplicitAutograd" if lead is None else "CPU")

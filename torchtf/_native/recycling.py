@@ -16,7 +16,7 @@ from torch import Tensor, UntypedStorage
 from torch._C import _storage_Use_Count
 
 LEAST_BYTES = 16 << 20
-_LEAST_ELEMENTS = LEAST_BYTES // 16
+LEAST_ELEMENTS = LEAST_BYTES // 16
 _LIMIT_BYTES = 256 << 20
 _SECONDS = 1.0
 
@@ -25,7 +25,7 @@ _LIBRARY.define("add_spare(Tensor block) -> ()")
 _LIBRARY.define("drop_spares() -> ()")
 
 # Both by address: the storages that may still be in use, and the sizes of those and of the spare blocks.
-_watched: dict[int, UntypedStorage] = {}
+watched: dict[int, UntypedStorage] = {}
 _sizes: dict[int, int] = {}
 _deadline = 0.0
 
@@ -34,47 +34,45 @@ def around(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Return `kernel`, whose results must be fresh memory, with its large results recycled."""
 
     def run(*args: Any) -> Any:
-        if _watched:
-            _collect()
-        result = kernel(*args)
-        if type(result) is not Tensor:
-            for each in result if isinstance(result, (tuple, list)) else ():
-                _watch(each)
-        elif result.numel() >= _LEAST_ELEMENTS:
-            _watch(result)
-        return result
+        if watched:
+            collect()
+        return watch(kernel(*args))
 
     return run
 
 
+def watch(result: Any) -> Any:
+    """Return what a kernel has just made, after noting its large tensors."""
+    for each in (result,) if type(result) is Tensor else result if isinstance(result, (tuple, list)) else ():
+        if type(each) is Tensor and each.numel() >= LEAST_ELEMENTS:
+            _watch(each)
+    return result
+
+
 def _watch(result: Tensor) -> None:
     """Hold the storage that a kernel has just made, if it is large and within the limit."""
-    size = result.nbytes if type(result) is Tensor and result.layout is torch.strided else 0
+    size = result.nbytes if result.layout is torch.strided else 0
     if not (LEAST_BYTES <= size <= _LIMIT_BYTES and result.is_cpu):
         return
     storage = result.untyped_storage()
     address = storage.data_ptr()
     if sum(_sizes.values()) - _sizes.get(address, 0) + size > _LIMIT_BYTES:
         release()
-    _sizes[address], _watched[address] = size, storage
+    _sizes[address], watched[address] = size, storage
     _release_later()
 
 
-def _collect() -> None:
+def collect() -> None:
     """Give the kernels each watched block that no tensor uses."""
-    for address in list(_watched):
+    for address in list(watched):
         if (block := _taken_over(address)) is not None:
             torch.ops.torchtf_kernels.add_spare(block)
             _release_later()
 
 
 def _taken_over(address: int) -> Tensor | None:
-    storage = _watched.get(address)
-    if (
-        storage is None
-        or _storage_Use_Count(storage._cdata) > 1
-        or _watched.pop(address, None) is not storage
-    ):
+    storage = watched.get(address)
+    if storage is None or _storage_Use_Count(storage._cdata) > 1 or watched.pop(address, None) is not storage:
         return None
     if storage.nbytes() != _sizes.get(address) or storage.is_shared() or not storage.resizable():
         return None
@@ -85,7 +83,7 @@ def _taken_over(address: int) -> Tensor | None:
 def release() -> None:
     """Let go of every block."""
     _sizes.clear()
-    _watched.clear()
+    watched.clear()
     torch.ops.torchtf_kernels.drop_spares()
 
 

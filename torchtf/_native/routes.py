@@ -16,6 +16,7 @@ from torch.nn import Parameter
 
 from torchtf._native.compute import Kernel, Rule
 from torchtf._native.functions import detached, eager_function, own, transformable_function, without_gradient
+from torchtf._native.recycling import LEAST_ELEMENTS, collect, watch, watched
 from torchtf._native.registration import declare, register
 
 
@@ -129,8 +130,8 @@ def _tensor_arguments(schema: Any) -> tuple[int | None, Rule, bool]:
 
 
 def _router(traced: Rule, transformable: Rule, with_gradient: Rule, kernel: Kernel, tensors_of: Rule) -> Rule:
-    on_cpu, accepts, run, refusals = kernel.on_cpu, kernel.accepts, kernel.run, kernel.refusals
-    compute = kernel.or_else(kernel.fallback)
+    on_cpu, accepts, run, refusals = kernel.on_cpu, kernel.accepts, kernel.bare, kernel.refusals
+    compute, fallback = kernel.or_else(kernel.fallback), kernel.fallback
 
     def call(*args: Any) -> Any:
         if is_dynamo_compiling() or _len_torch_dispatch_stack() or _is_tracing():
@@ -148,19 +149,23 @@ def _router(traced: Rule, transformable: Rule, with_gradient: Rule, kernel: Kern
                 needs_gradient = True
         if needs_gradient and is_grad_enabled():
             route = with_gradient
-        elif not (on_cpu and tensors and tensors[0] is not None and tensors[0].is_cpu):
+        elif not (tensors and tensors[0] is not None and tensors[0].is_cpu):
             route = compute
-        elif accepts is None or accepts(*args):
-            # The common case of `compute`, without its frame. The dispatcher sorts out batches.
+        elif on_cpu and (accepts is None or accepts(*args)):
+            # The common case of `compute`, without its two frames. The dispatcher sorts out batches.
             try:
-                return run(*args)
+                if watched:
+                    collect()
+                result = run(*args)
+                return result if type(result) is Tensor and result.numel() < LEAST_ELEMENTS else watch(result)
             except refusals:
-                route = kernel.fallback
+                route = fallback
         else:
-            route = kernel.fallback
-        for tensor in tensors:
-            if tensor is not None and is_legacy_batchedtensor(tensor):  # From `is_grads_batched=True`.
-                return transformable(*args)
+            route = fallback
+        if route is not transformable:
+            for tensor in tensors:
+                if tensor is not None and is_legacy_batchedtensor(tensor):  # From `is_grads_batched=True`.
+                    return transformable(*args)
         return route(*args)
 
     return call

@@ -198,11 +198,11 @@ def diag(
         rows = columns = max(least_rows, least_columns)
     else:
         rows, columns = least_rows if free_rows else rows, least_columns if free_columns else columns
-    if known(min(rows - least_rows, columns - least_columns) != 0):
-        raise InvalidArgumentError(
-            f"{op}: num_rows and num_cols must be at least {least_rows} and {least_columns}, and one of them "
-            f"exactly so, not {rows} and {columns}"
-        )
+        if known(min(rows - least_rows, columns - least_columns) != 0):
+            raise InvalidArgumentError(
+                f"{op}: num_rows and num_cols must be at least {least_rows} and {least_columns}, and one of "
+                f"them exactly so, not {rows} and {columns}"
+            )
     padding = _to_padding(op, padding_value, stored)
     return _make_band(stored, padding, [*sizes[:-kept], rows, columns], low, high, alignment)
 

@@ -134,7 +134,10 @@ def _is_wide(shape: Any, sizes: list[int]) -> bool:
     for item in shape if isinstance(shape, (list, tuple)) else [shape]:
         if type(item) is not int and isinstance(item, Tensor) and item.dtype is torch.int64:
             return True
-    return any([known(size >= 2**31) for size in sizes])  # noqa: C419
+    for size in sizes:  # noqa: SIM110
+        if known(size >= 2**31):
+            return True
+    return False
 
 
 def require_shape(op: str, arg: str, x: Tensor, shape: Any) -> None:

@@ -125,6 +125,8 @@ def squeeze(input: TensorLike, axis: IntsLike | None = None, name: str | None = 
     """
     x = to_tensor("squeeze", "input", input)
     sizes = x.shape
+    if type(axis) is int and not is_compiling() and -len(sizes) <= axis < len(sizes) and sizes[axis] == 1:
+        return snapshot(x, torch.squeeze(x, axis))
     axes: list[int] = []
     for given in () if axis is None else to_ints("squeeze", "axis", axis):
         index = to_axis("squeeze", "axis", given, len(sizes))

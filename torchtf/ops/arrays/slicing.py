@@ -16,6 +16,9 @@ from torchtf._core.shapes import IntsLike, to_axes, to_axis, to_int, to_ints, to
 from torchtf._core.tracing import known, same_shape
 from torchtf._native import define
 
+# torch would overflow in multiplying the memory stride by a longer one.
+_LONG_STEP = 2**30
+
 
 @export("slice", "array_ops.slice")
 def slice_(input_: TensorLike, begin: IntsLike, size: IntsLike, name: str | None = None) -> Tensor:
@@ -64,6 +67,14 @@ def _after(position: int, size: int) -> int:
     return bound if known(bound != 0) else bound + size * (1 - torch.sym_min(abs(bound), 1))
 
 
+def _ascending(part: slice, size: int) -> slice:
+    """Return the slice that picks the same elements from first to last, by a step that torch can take."""
+    picked = range(size)[part]
+    if len(picked) < 2:
+        return slice(picked[0], picked[0] + 1) if picked else slice(0)
+    return slice(picked[-1], picked[0] + 1, -part.step) if part.step < 0 else part
+
+
 def _window(
     x: Tensor, begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Sequence[int]
 ) -> tuple[Tensor, list[int]]:
@@ -75,51 +86,48 @@ def _window(
     if consumed > len(sizes):
         raise InvalidArgumentError(f"strided_slice: begin {begin} slices more axes than {tuple(sizes)} has")
     key: list[Any] = []
-    backwards, axis, dropped = [], 0, 0
-    for entry in range(count):
-        if ellipsis_mask >> entry & 1:
-            key += [slice(None)] * (len(sizes) - consumed)
-            axis += len(sizes) - consumed
+    backwards, thinned, axis, dropped = [], [], 0, 0
+    for entry, step in enumerate(strides):
+        bit = 1 << entry
+        if unsliced & bit:
+            skipped = len(sizes) - consumed if ellipsis_mask & bit else 0
+            key += [slice(None)] * skipped if ellipsis_mask & bit else [None]
+            axis += skipped
             continue
-        if new_axis_mask >> entry & 1:
-            key.append(None)
-            continue
-        first, last, step, size = begin[entry], end[entry], strides[entry], sizes[axis]
-        open_first, open_last = begin_mask >> entry & 1, end_mask >> entry & 1
         if known(step == 0):
             raise InvalidArgumentError(f"strided_slice: strides[{entry}] must not be 0")
-        # torch would overflow in multiplying the memory stride by it.
-        length = min(abs(step), size + 1) if known(abs(step) > 2**30) else abs(step)
-        if shrink_axis_mask >> entry & 1:
-            if known(step < 0) or known(first < -size) or known(first >= size):
+        first, last = None if begin_mask & bit else begin[entry], None if end_mask & bit else end[entry]
+        size = sizes[axis]
+        if shrink_axis_mask & bit:
+            if known(step < 0) or known(begin[entry] < -size) or known(begin[entry] >= size):
                 raise InvalidArgumentError(
-                    f"strided_slice: to drop axis {axis} of {tuple(sizes)}, begin[{entry}] = {first} "
+                    f"strided_slice: to drop axis {axis} of {tuple(sizes)}, begin[{entry}] = {begin[entry]} "
                     f"must lie inside it, and strides[{entry}] = {step} be positive"
                 )
-            x = x.select(axis - dropped, first)
+            x = x.select(axis - dropped, begin[entry])
             dropped += 1
-        elif not tracing and type(size) is int and step < 0:
-            # With the numbers at hand, one slice picks the elements.
-            picked = range(size)[None if open_first else first : None if open_last else last : step]
-            backwards.append((len(key), 1))
-            key.append(slice(picked[-1], picked[0] + 1, length) if picked else slice(0))
-        elif known(step < 0):
-            backwards.append((len(key), length))
-            key.append(
-                slice(None if open_last else _after(last, size), None if open_first else _after(first, size))
-            )
+        elif not tracing and type(size) is int:
+            if step < 0:
+                backwards.append(len(key))
+            part = slice(first, last, step)
+            key.append(part if 0 < step <= _LONG_STEP else _ascending(part, size))
         else:
-            if tracing:
+            length = min(abs(step), size + 1) if known(abs(step) > _LONG_STEP) else abs(step)
+            if known(step < 0):
+                backwards.append(len(key))
+                thinned.append((len(key), length))
+                key.append(slice(*[None if at is None else _after(at, size) for at in (last, first)]))
+            else:
                 torch._check(step > 0)
-            key.append(slice(None if open_first else first, None if open_last else last, length))
+                key.append(slice(first, last, length))
         axis += 1
     # Batched gradients have no rule for the alias that a key of whole axes would give.
     batched = not tracing and is_legacy_batchedtensor(x)
     view = x[(*key, None)].squeeze(len(key)) if batched else x[tuple(key)]
-    for axis, step in backwards:
+    for axis, step in thinned:
         if step != 1:
             view = view[(*[slice(None)] * axis, slice((view.shape[axis] - 1) % step, None, step))]
-    return view, [axis for axis, _ in backwards]
+    return view, backwards
 
 
 def flipped(x: Tensor, axes: list[int]) -> Tensor:
@@ -128,7 +136,8 @@ def flipped(x: Tensor, axes: list[int]) -> Tensor:
 
 
 def _slice_formula(x: Tensor, *spec: Sequence[int]) -> Tensor:
-    return flipped(*_window(x, *spec))
+    view, backwards = _window(x, *spec)
+    return flipped(view, backwards) if backwards else view
 
 
 def _scattered(shape: Sequence[int], dy: Tensor, *spec: Sequence[int]) -> Tensor:
@@ -160,9 +169,9 @@ def _spec(op: str, begin: Any, end: Any, strides: Any, *masks: Any) -> tuple[lis
     steps = [1] * len(firsts) if strides is None else to_ints(op, "strides", strides)
     if not len(firsts) == len(lasts) == len(steps):
         raise InvalidArgumentError(f"{op}: begin {firsts}, end {lasts} and strides {steps} differ in length")
-    bits = [0] * len(masks)
-    if any(masks):
-        bits = [int(to_int(op, "a mask", mask)) if mask else 0 for mask in masks]
+    bits = []
+    for mask in masks:
+        bits.append(int(to_int(op, "a mask", mask)) if mask else 0)
     if bits[2] & (bits[2] - 1):
         raise InvalidArgumentError(f"{op}: ellipsis_mask may have one bit set, but is {bits[2]:#b}")
     return firsts, lasts, steps, bits
