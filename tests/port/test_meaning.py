@@ -66,6 +66,7 @@ def both(body):
         "s = x[0, 0].shape\nreturn 1 if s else 2, not x[0, 0].get_shape()",
         "return [x.shape] == [[2, 3]], [2, 3] in [x.shape], 'int32' in (x.dtype,), [x.dtype] != [np.int32]",
         "return x == (4, 5, 1), np.mean([tf.reduce_sum(row) for row in x])",
+        "return np.nonzero(x > 2), np.argwhere(x > 2), np.split(x, 2), ~np.isnan(x), ~np.less(x, 2)",
         "return tf.cast(x, tf.float16) * 0.1",
         "return tf.Variable(1) / 3, tf.one_hot([0], 2, off_value=0) / 3",
         "return tf.image.resize(tf.ones([1, 1, 1], tf.int32), [2, 2], 'nearest') / 3",

@@ -277,6 +277,7 @@ def test_what_needs_a_person_is_reported_by_line():
         ("tf.cast(t, tf.uint8), tf.cast(x, dtype='int8')", ["cast", "cast"]),
         ("tf.cast(i, tf.uint8), tf.cast(tf.clip_by_value(t, 0, 255), tf.uint8), tf.cast(t, tf.int32)", []),
         ("import operator; map(operator.iadd, x, y)", ["operator"]),
+        ("import copy; copy.copy(t), copy.deepcopy(items)", ["copy"]),
         ("tf.linalg.solve(x, y)", ["singular"]),
         ("f(tf.metrics.Sum())", ["metric-call"]),
     ],

@@ -1,6 +1,7 @@
 """Calls of metrics and of libraries that take numpy arrays, and the attributes that only a graph has."""
 
 import ast
+import re
 
 from torchtf.port import values as v
 from torchtf.port.context import Context, Rule
@@ -15,6 +16,7 @@ GRAPH = Rule(
     "A torch tensor belongs to no graph. Use it in place of ref() and eval(); drop op and graph.",
 )
 NAME = Rule("graph", "check", "Only a Variable has a name. That of any other tensor is None.")
+COPY = Rule("copy", "check", "No gradient passes through a copy of a torch tensor. Use tf.identity.")
 SLICE_OBJECT = Rule(
     "slice", "check", "If this slices a tensor, write bridge.sliced(x)[index]: torch takes no negative step."
 )
@@ -25,6 +27,11 @@ OPERATOR = Rule(
 )
 _OPERATOR_FUNCTIONS = {f"operator.{name}" for name in ("truediv", "iadd", "isub", "imul", "itruediv", "ipow")}
 _TAKE_ARRAYS = {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "seaborn"}
+# These take a torch method for numpy's, or give uint8 for bool. The others give the right values, or raise.
+_MISREADS_TENSORS = re.compile(
+    r"numpy\.(size|nonzero|argwhere|\w*split|is(nan|inf|finite)|signbit|logical_\w+|(not_)?equal"
+    r"|(less|greater)(_equal)?)"
+)
 _DIFFERENTIABLE = v.FLOAT_TENSOR | v.SOME_TENSOR
 _GRAPH_ATTRIBUTES = {"op", "graph", "name", "eval", "ref", "experimental_ref", "consumers"}
 
@@ -43,8 +50,7 @@ def call(context: Context, node: ast.Call) -> None:
         else:
             editor.wrap(node.func, context.bridge("running"))
     elif function.path.partition(".")[0] in _TAKE_ARRAYS:
-        # Of an unseen tensor, numpy's other functions give the right value or raise. This one gives a method.
-        suspect = v.TENSOR | v.UNKNOWN if function.path == "numpy.size" else v.TENSOR
+        suspect = v.TENSOR | v.UNKNOWN if _MISREADS_TENSORS.fullmatch(function.path) else v.TENSOR
         for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
             value = context.value(argument)
             is_tensor = value.may(suspect) or (
@@ -53,6 +59,9 @@ def call(context: Context, node: ast.Call) -> None:
             is_whole = not isinstance(argument, ast.Starred | ast.GeneratorExp)
             if is_tensor and is_whole and context.rewrites(NUMPY, argument):
                 editor.wrap(argument, context.bridge("numpy"))
+    elif function.path in ("copy.copy", "copy.deepcopy"):
+        if any(context.value(argument).may(_DIFFERENTIABLE) for argument in node.args):
+            context.report(COPY, node)
     elif function.path == "builtins.slice":
         if len(node.args) == 3 and isinstance(node.args[2], ast.UnaryOp):
             context.report(SLICE_OBJECT, node)
