@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 @pytest.mark.routes
 def test_training_example_learns(capsys):
-    runpy.run_path(ROOT / "examples/train_digits.py", run_name="__main__")
+    runpy.run_path(str(ROOT / "examples/train_digits.py"), run_name="__main__")
     printed = capsys.readouterr().out
     before, after = map(float, re.findall(r"([\d.]+)%", printed))
     assert before < 80
