@@ -1,4 +1,4 @@
-// The kernels of the metrics: a weighted sum in float64, and the ranking of class scores.
+// The kernel of every metric's update: a weighted sum in float64.
 #include <algorithm>
 
 #include "abi.h"
@@ -40,7 +40,7 @@ Sums sum_batch(const Batch& batch) {
       parts[i] = TORCHTF_SIMD(sum_terms(batch, i * kChunk, std::min(batch.size, (i + 1) * kChunk)));
   });
   Sums sums{};
-  for (const Sums& part : parts) sums = {sums.weighted + part.weighted, sums.weight + part.weight};
+  for (const Sums& part : parts) sums += part;
   return sums;
 }
 
@@ -64,7 +64,8 @@ void accumulate(Tensor total, Tensor count, Tensor values, std::optional<Tensor>
     targets = as_contiguous(*targets);
     batch.targets = targets->const_data_ptr();
     batch.term = static_cast<Term>(term);
-    batch.number = batch.element == Element::f32 ? static_cast<float>(number) : number;
+    if (batch.term > Term::squared_error) check_dtype(op, "values", values, ScalarType::Float);
+    batch.number = batch.term == Term::divergence ? group : number;
     if (batch.term >= Term::hinge) {
       Batch labels = batch;
       labels.term = Term::not_binary;
@@ -87,59 +88,8 @@ void accumulate(Tensor total, Tensor count, Tensor values, std::optional<Tensor>
   *count_data += (count_weights ? sums.weight * shared : batch.size) / group;
 }
 
-// Calls body(rows' scores, first row, number of rows, classes) on stretches of the rows of `scores`.
-void for_each_stretch(const char* op, const Tensor& scores, const auto& body) {
-  const Element element = element_of(op, "scores", scores, true);
-  const Tensor dense = as_contiguous(scores);
-  const int64_t classes = dense.sizes().back();
-  const void* data = dense.const_data_ptr();
-  parallel_for(0, dense.numel() / classes, kChunk / classes + 1, [&](int64_t first, int64_t last) {
-    if (element == Element::f32)
-      body(static_cast<const float*>(data) + first * classes, first, last - first, classes);
-    else
-      body(static_cast<const double*>(data) + first * classes, first, last - first, classes);
-  });
-}
-
-Sizes rows_of(const char* op, const Tensor& scores) {
-  check_readable(op, "scores", scores, scores);
-  const Sizes sizes = scores.sizes();
-  TORCHTF_CHECK(scores.is_cpu() && !sizes.empty() && sizes.back() > 0, op,
-                ": scores must be on the CPU and have a class, but have shape ", sizes);
-  return sizes.slice(0, sizes.size() - 1);
-}
-
-Tensor top_class_of(const Tensor& scores) {
-  Tensor out = empty(rows_of("top_class", scores), ScalarType::Long);
-  int64_t* chosen = output_data<int64_t>(out);
-  for_each_stretch("top_class", scores, [&](const auto* data, int64_t first, int64_t rows, int64_t classes) {
-    TORCHTF_SIMD(top_class(data, rows, classes, chosen + first));
-  });
-  return out;
-}
-
-Tensor among_top_of(const Tensor& scores, const Tensor& labels, int64_t k) {
-  const char* op = "among_top";
-  const Sizes shape = rows_of(op, scores);
-  check_readable(op, "labels", labels, scores);
-  check_dtype(op, "labels", labels, ScalarType::Long);
-  check_shape(op, "labels", labels, shape);
-  const Tensor dense = as_contiguous(labels);
-  const int64_t* wanted = input_data<int64_t>(dense);
-  Tensor out = empty(shape, ScalarType::Bool);
-  bool* found = output_data<bool>(out);
-  for_each_stretch(op, scores, [&](const auto* data, int64_t first, int64_t rows, int64_t classes) {
-    TORCHTF_SIMD(among_top(data, wanted + first, rows, classes, k, found + first));
-  });
-  return out;
-}
-
 }  // namespace
 
-TORCHTF_KERNELS(CPU, m) {
-  m.impl("accumulate", TORCH_BOX(&accumulate));
-  m.impl("top_class", TORCH_BOX(&top_class_of));
-  m.impl("among_top", TORCH_BOX(&among_top_of));
-}
+TORCHTF_KERNELS(CPU, m) { m.impl("accumulate", TORCH_BOX(&accumulate)); }
 
 }  // namespace torchtf::metrics

@@ -1,9 +1,8 @@
 #include "cpu/metrics_loops.h"
 
-#include <limits>
-#include <numbers>
+#include <algorithm>
 
-#include "cpu/vec.h"
+#include "cpu/elementwise_activations.h"
 
 namespace torchtf::TORCHTF_ISA {
 namespace {
@@ -18,51 +17,51 @@ constexpr int kLanes = vec::kLanes<double>;
 // Enough independent sums to hide the latency of an addition.
 constexpr int kUnroll = 4;
 
-// The natural logarithm, to beyond the precision of T, of anything but a subnormal number.
-template <class T>
-TORCHTF_INLINE V logarithm(V x) {
-  using Bits = uint64_t __attribute__((vector_size(sizeof(V))));
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  constexpr uint64_t one = 0x3ff0000000000000, root_of_half = 0x3fe6a09e667f3bcd, two_to_52 = 0x4330000000000000;
-  // x is m * 2^exponent, with m within a factor of sqrt(2) of 1. Only AVX-512 converts 64-bit integers.
-  const Bits biased = ((Bits)x + (one - root_of_half)) >> 52;
-  const V m = (V)((Bits)x - (biased << 52) + one), exponent = (V)(biased | two_to_52) - (0x1p52 + 1023);
-  // log(m) is 2 * (s + s^3 / 3 + s^5 / 5 + ...), and s^2 is below 0.03.
-  const V s = (m - 1) / (m + 1), square = s * s;
-  constexpr int last = sizeof(T) == sizeof(float) ? 9 : 21;
-  V series = vec::splat(2.0 / last);
-#pragma GCC unroll 10
-  for (int power = last - 2; power > 0; power -= 2) series = vec::fma(series, square, vec::splat(2.0 / power));
-  const V finite = vec::fma(s, series, exponent * std::numbers::ln2), positive = x < infinity ? finite : x;
-  return x > 0 ? positive : x == 0 ? vec::splat(-infinity) : vec::splat(std::numeric_limits<double>::quiet_NaN());
-}
-
-// `count` is absent for a whole vector. With it, the lanes past the end are 0.
+// A term of the values and targets, with the lanes past any `count` at 0.
 template <class T, Term kTerm>
 struct Terms {
   const T *values, *targets;
-  double number;
 
   TORCHTF_INLINE V operator()(int64_t i, auto... count) const {
     const V value = vec::load<double>(values + i, count...);
     if constexpr (kTerm == Term::value) return value;
-    const V target = vec::load<double>(targets + i, count...), error = value - target, one = vec::splat(1.0);
-    if constexpr (kTerm == Term::absolute_error) return vec::abs(error);
-    if constexpr (kTerm == Term::squared_error) return error * error;
-    if constexpr (kTerm == Term::poisson) return value - target * logarithm<T>(value + number);
-    if constexpr (kTerm == Term::not_binary) return vec::abs(target * (one - target));
-    V term;
-    if constexpr (kTerm == Term::binary_match) {
-      term = target == (value > number ? one : V{}) ? one : V{};
-    } else {
-      term = one - (target * (1 + number) - number) * value;
-      term = term < 0 ? V{} : term;
-      if constexpr (kTerm == Term::squared_hinge) term *= term;
-    }
-    ((term = vec::iota<double>() < static_cast<double>(count) ? term : V{}), ...);
-    return term;
+    const V error = value - vec::load<double>(targets + i, count...);
+    return kTerm == Term::absolute_error ? vec::abs(error) : error * error;
   }
 };
+
+// The terms that Keras rounds to float32 on the way. Calls use(function of the values and the targets).
+void with_float_term(Term term, float number, const auto& use) {
+  using namespace elementwise;
+  using F = Floats;
+  constexpr float epsilon = 1e-7f;
+  const auto clip = [](F x, float most) { return at_most(at_least(x, epsilon), most); };
+  const auto smooth = [=](F label) { return label * (1 - number) + number / 2; };
+  const auto shortfall = [=](F x, F label) { return at_least(1 - (label * (1 + number) - number) * x, 0); };
+  const auto square = [](F x) { return x * x; };
+  switch (term) {
+    case Term::binary_match:
+      return use([=](F x, F label) { return label == (x > number ? splat(1.f) : F{}) ? splat(1.f) : F{}; });
+    case Term::percentage_error:
+      return use([=](F x, F label) { return 100 * (abs(x - label) / at_least(abs(label), epsilon)); });
+    case Term::log_error:
+      return use([=](F x, F label) { return square(log1p(at_least(x, epsilon)) - log1p(at_least(label, epsilon))); });
+    case Term::log_cosh:
+      return use([=](F x, F label) { return abs(x - label) + softplus_tail(2 * (x - label)) - float(kLog2); });
+    case Term::crossentropy:
+      return use([=](F x, F label) {
+        const F chance = clip(x, 1 - 1e-7), yes = smooth(label);
+        return -(yes * log(chance + epsilon) + (1 - yes) * log(1 - chance + epsilon));
+      });
+    case Term::logit_crossentropy: return use([=](F x, F label) { return binary_loss(x, smooth(label)); });
+    case Term::divergence:
+      return use([=](F x, F label) { return number * clip(label, 1) * log(clip(label, 1) / clip(x, 1)); });
+    case Term::poisson: return use([=](F x, F label) { return x - label * log(x + epsilon); });
+    case Term::hinge: return use(shortfall);
+    case Term::squared_hinge: return use([=](F x, F label) { return square(shortfall(x, label)); });
+    default: return use([=](F, F label) { return abs(label * (1 - label)); });
+  }
+}
 
 // Calls step(slot, i[, count]) for each vector of [begin, end). Neighbours get different slots.
 TORCHTF_INLINE void for_each_vector(int64_t begin, int64_t end, const auto& step) {
@@ -109,14 +108,39 @@ Sums weighted_sum(const auto& terms, const W* weights, int64_t run, int64_t begi
   return sums;
 }
 
-template <class T, Term kTerm = Term::value>
-Sums sum_as(const Batch& batch, int64_t begin, int64_t end) {
-  const Terms<T, kTerm> terms{static_cast<const T*>(batch.values), static_cast<const T*>(batch.targets),
-                              batch.number};
+Sums sum_of(const auto& terms, const Batch& batch, int64_t begin, int64_t end) {
   if (batch.weights == nullptr) return {vec::sum(plain_sum(terms, begin, end)), static_cast<double>(end - begin)};
   if (batch.weight_element == Element::f32)
     return weighted_sum(terms, static_cast<const float*>(batch.weights), batch.run, begin, end);
   return weighted_sum(terms, static_cast<const double*>(batch.weights), batch.run, begin, end);
+}
+
+template <class T, Term kTerm = Term::value>
+Sums sum_as(const Batch& batch, int64_t begin, int64_t end) {
+  const Terms<T, kTerm> terms{static_cast<const T*>(batch.values), static_cast<const T*>(batch.targets)};
+  return sum_of(terms, batch, begin, end);
+}
+
+// The terms go through a buffer that stays in the cache, so that one set of summing loops serves them all.
+Sums sum_float_terms(const Batch& batch, int64_t begin, int64_t end) {
+  constexpr int lanes = vec::kLanes<float>;
+  constexpr int64_t room = 1024;
+  const float *values = static_cast<const float*>(batch.values), *targets = static_cast<const float*>(batch.targets);
+  alignas(64) float buffer[room];
+  Sums sums{};
+  for (; begin < end; begin += room) {
+    const int64_t stop = std::min(begin + room, end);
+    with_float_term(batch.term, batch.number, [&](const auto& term) __attribute__((flatten)) {
+      for (int64_t i = begin; i < stop; i += lanes) {
+        const int count = std::min<int64_t>(lanes, stop - i);
+        const auto read = [&](const float* p) { return count < lanes ? vec::load<float>(p, count) : vec::load<float>(p); };
+        vec::store(buffer + (i - begin), term(read(values + i), read(targets + i)));
+      }
+    });
+    const auto stored = [&, begin](int64_t i, auto... count) { return vec::load<double>(buffer + (i - begin), count...); };
+    sums += sum_of(stored, batch, begin, stop);
+  }
+  return sums;
 }
 
 template <class T>
@@ -125,42 +149,8 @@ Sums sum_floats(const Batch& batch, int64_t begin, int64_t end) {
     case Term::value: return sum_as<T>(batch, begin, end);
     case Term::absolute_error: return sum_as<T, Term::absolute_error>(batch, begin, end);
     case Term::squared_error: return sum_as<T, Term::squared_error>(batch, begin, end);
-    case Term::binary_match: return sum_as<T, Term::binary_match>(batch, begin, end);
-    case Term::poisson: return sum_as<T, Term::poisson>(batch, begin, end);
-    case Term::hinge: return sum_as<T, Term::hinge>(batch, begin, end);
-    case Term::squared_hinge: return sum_as<T, Term::squared_hinge>(batch, begin, end);
-    case Term::not_binary: return sum_as<T, Term::not_binary>(batch, begin, end);
+    default: return sum_float_terms(batch, begin, end);
   }
-  return {};
-}
-
-// Calls step(vector) on a row, with `padding` in the lanes past its end.
-template <class T>
-TORCHTF_INLINE void for_each_score(const T* row, int64_t classes, T padding, const auto& step) {
-  constexpr int lanes = vec::kLanes<T>;
-  int64_t i = 0;
-  for (; i + lanes <= classes; i += lanes) step(vec::load<T>(row + i));
-  if (const int rest = classes - i) step(vec::iota<T>() < T(rest) ? vec::load<T>(row + i, rest) : vec::splat(padding));
-}
-
-template <class Vector>
-TORCHTF_INLINE auto largest_lane(Vector v) {
-  if constexpr (vec::kCount<Vector> == 2) {
-    return v[0] > v[1] ? v[0] : v[1];
-  } else {
-    const auto low = vec::low(v), high = vec::high(v);
-    return largest_lane(low > high ? low : high);
-  }
-}
-
-// The first position of `score`, which is in the row.
-template <class T>
-TORCHTF_INLINE int64_t position_of(const T* row, int64_t classes, T score) {
-  constexpr int lanes = vec::kLanes<T>;
-  int64_t i = 0;
-  while (i + lanes < classes && !vec::any(vec::load<T>(row + i) == score)) i += lanes;
-  const vec::Vec<T> found = vec::load<T>(row + i, classes - i < lanes ? classes - i : lanes);
-  return i - static_cast<int>(largest_lane(found == score ? -vec::iota<T>() : vec::splat(T(-lanes))));
 }
 
 }  // namespace
@@ -177,44 +167,5 @@ Sums sum_terms(const Batch& batch, int64_t begin, int64_t end) {
   }
   return {};
 }
-
-template <class T>
-void top_class(const T* scores, int64_t rows, int64_t classes, int64_t* out) {
-  constexpr T lowest = -std::numeric_limits<T>::infinity();
-  for (int64_t r = 0; r < rows; ++r, scores += classes) {
-    vec::Vec<T> best = vec::splat(lowest);
-    for_each_score(scores, classes, lowest, [&](vec::Vec<T> v) { best = v > best ? v : best; });
-    const T score = largest_lane(best);
-    out[r] = score == lowest ? 0 : position_of(scores, classes, score);
-  }
-}
-
-template <class T>
-void among_top(const T* scores, const int64_t* labels, int64_t rows, int64_t classes, int64_t k, bool* out) {
-  using Counts = vec::Mask<vec::Vec<T>>;
-  // A row goes in stretches, since the rest of it need not be read once k scores are higher.
-  constexpr int64_t stretch = 256;
-  for (int64_t r = 0; r < rows; ++r, scores += classes) {
-    out[r] = false;
-    if (labels[r] < 0 || labels[r] >= classes) continue;
-    const T own = scores[labels[r]];
-    int64_t higher = 0;
-    Counts not_finite{};
-    for (int64_t start = 0; start < classes && higher < k; start += stretch) {
-      Counts counts{};
-      for_each_score(scores + start, classes - start < stretch ? classes - start : stretch, own, [&](vec::Vec<T> v) {
-        counts -= v > own;
-        not_finite |= ~(vec::abs(v) <= std::numeric_limits<T>::max());
-      });
-      higher += vec::sum(counts);
-    }
-    out[r] = higher < k && !vec::any(not_finite);
-  }
-}
-
-template void top_class(const float*, int64_t, int64_t, int64_t*);
-template void top_class(const double*, int64_t, int64_t, int64_t*);
-template void among_top(const float*, const int64_t*, int64_t, int64_t, int64_t, bool*);
-template void among_top(const double*, const int64_t*, int64_t, int64_t, int64_t, bool*);
 
 }  // namespace torchtf::TORCHTF_ISA

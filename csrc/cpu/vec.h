@@ -273,15 +273,20 @@ TORCHTF_INLINE V unzip(V a, V b) {
   return detail::alternate<Start>(a, b, std::make_integer_sequence<int, kCount<V>>{});
 }
 
-// Lane i is the sum of the lanes of rows[i]. It takes far fewer shuffles than a `sum` of each.
-template <class V, int N = kCount<V>>
-TORCHTF_INLINE V sum_each(const V* rows) {
+// Lane i is the lanes of rows[i], joined as a tree. It takes far fewer shuffles than a tree for each.
+template <class V, int N = kCount<V>, class Join>
+TORCHTF_INLINE V fold_each(const V* rows, const Join& join) {
   if constexpr (N == 1) {
     return rows[0];
   } else {
-    const V a = sum_each<V, N / 2>(rows), b = sum_each<V, N / 2>(rows + N / 2);
-    return unzip<0>(a, b) + unzip<1>(a, b);
+    const V a = fold_each<V, N / 2>(rows, join), b = fold_each<V, N / 2>(rows + N / 2, join);
+    return join(unzip<0>(a, b), unzip<1>(a, b));
   }
+}
+
+template <class V>
+TORCHTF_INLINE V sum_each(const V* rows) {
+  return fold_each(rows, [](V a, V b) __attribute__((always_inline)) { return a + b; });
 }
 
 // Transposes a square of `kCount<V>` vectors.

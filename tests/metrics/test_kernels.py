@@ -58,12 +58,28 @@ def test_rows_that_share_a_weight(columns):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-6), (torch.float64, 1e-13)], ids=str)
-@pytest.mark.parametrize("name", ["hinge", "squared_hinge", "poisson"])
-def test_hinges_and_poisson_agree_with_their_functions(name, dtype, tolerance):
+@pytest.mark.parametrize(
+    ("kind", "name", "options"),
+    [
+        (metrics.Hinge, "hinge", {}),
+        (metrics.SquaredHinge, "squared_hinge", {}),
+        (metrics.Poisson, "poisson", {}),
+        (metrics.KLDivergence, "kl_divergence", {}),
+        (metrics.LogCoshError, "log_cosh", {}),
+        (metrics.MeanAbsolutePercentageError, "mean_absolute_percentage_error", {}),
+        (metrics.MeanSquaredLogarithmicError, "mean_squared_logarithmic_error", {}),
+        (metrics.BinaryCrossentropy, "binary_crossentropy", {}),
+        (metrics.BinaryCrossentropy, "binary_crossentropy", {"label_smoothing": 0.2}),
+        (metrics.BinaryCrossentropy, "binary_crossentropy", {"from_logits": True, "label_smoothing": 0.2}),
+    ],
+)
+def test_fused_terms_agree_with_their_functions(kind, name, options, dtype, tolerance):
     def check(y_true, y_pred, weights):
-        metric = getattr(metrics, name.title().replace("_", ""))(dtype=dtype)
+        metric = kind(dtype=dtype, **options)
         metric.update_state(y_true, y_pred, weights)
-        terms = getattr(metrics, name)(y_true.double(), y_pred.double())
+        # Where the others clip or overflow depends on the dtype.
+        wide = torch.float64 if name in ("hinge", "squared_hinge", "poisson") else dtype
+        terms = getattr(metrics, name)(y_true.to(wide), y_pred.to(wide), **options).double()
         expected = (terms if weights is None else terms * weights).sum()
         torch.testing.assert_close(metric.total, expected, rtol=tolerance, atol=0, equal_nan=True)
 
@@ -123,3 +139,25 @@ def test_ranking(dtype, classes):
     k = classes // 2 + 1
     among = ((array > array[np.arange(rows), wanted, None]).sum(-1) < k) & np.isfinite(array).all(-1)
     np.testing.assert_array_equal(metrics.sparse_top_k_categorical_accuracy(labels, scores, k), among)
+
+
+@pytest.mark.parametrize("name", ["categorical_crossentropy", "categorical_hinge", "cosine_similarity"])
+def test_row_measures_do_not_depend_on_needing_a_gradient(name):
+    dtype, tolerance = torch.float32, 1e-6
+
+    def check(y_true, y_pred):
+        function = getattr(metrics, name)
+        expected = function(y_true, y_pred.clone().requires_grad_()).detach()
+        scale = max(y_true.nan_to_num(0, 0, 0).abs().sum(-1).max().item(), 1)
+        torch.testing.assert_close(
+            function(y_true, y_pred), expected, rtol=tolerance, atol=tolerance * scale, equal_nan=True
+        )
+
+    for classes in (1, 3, 8, 10, 17, 1000):
+        y_true, y_pred = torch.rand(2, 70_001 // classes, classes, dtype=dtype)
+        check(y_true, y_pred), check(y_true.round(), y_pred), check(y_true.T.contiguous().T, -y_pred)
+    specials = torch.tensor([0, 1, -1, 1e-30, 1e30, torch.inf, -torch.inf, torch.nan], dtype=dtype)
+    for label in (0, 1):
+        check(
+            *torch.cartesian_prod(specials[label : label + 1], specials[:2], specials, specials).split(2, 1)
+        )

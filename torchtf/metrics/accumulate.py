@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
+from torchtf._core.dtypes import FLOATING
 from torchtf._native import define
 from torchtf.metrics.state import add_to
-from torchtf.metrics.terms import HINGE, VALUE, pair_terms
+from torchtf.metrics.terms import HINGE, SQUARED_ERROR, VALUE, pair_terms
 
 _PIECE = 2**17
-_WEIGHT_DTYPES = frozenset({torch.float32, torch.float64})
-_VALUE_DTYPES = _WEIGHT_DTYPES | {torch.float16, torch.bfloat16, torch.bool, torch.int32, torch.int64}
+_VALUE_DTYPES = FLOATING | {torch.bool, torch.int32, torch.int64}
 
 
 def _formula(
@@ -84,9 +84,16 @@ def _in_pieces(
 
 
 def _accepts(
-    total: Tensor, count: Tensor, values: Tensor, targets: Tensor | None, weights: Tensor | None, *_: float
+    total: Tensor,
+    count: Tensor,
+    values: Tensor,
+    targets: Tensor | None,
+    weights: Tensor | None,
+    term: int,
+    *_: float,
 ) -> bool:
-    if values.dtype not in (_VALUE_DTYPES if targets is None else _WEIGHT_DTYPES):
+    dtype = values.dtype
+    if dtype is not torch.float32 and not (term <= SQUARED_ERROR and dtype in _VALUE_DTYPES):
         return False
     if weights is None or weights.ndim == 0 or weights.shape == values.shape:
         return True
@@ -96,10 +103,10 @@ def _accepts(
     return weights.shape[:covered] == values.shape[:covered]
 
 
-# Every term but VALUE needs `targets`, with the shape and dtype of `values`. `weights` is floating, and a
-# scalar or of their rank. Each `group` terms count as one value, their mean. `count` grows by the weights
-# if `count_weights`, else by the number of values. For VALUE, `number` is the weight of every value,
-# and must be 1 if there are `weights`.
+# Every term but VALUE needs `targets`, with the shape of `values`, and both float32 or both float64.
+# `weights` is floating, and a scalar or of their rank. Each `group` terms count as one value, their mean.
+# `count` grows by the weights if `count_weights`, else by the number of values. For VALUE, `number` is the
+# weight of every value, and must be 1 if there are `weights`.
 accumulate = define(
     "accumulate(Tensor(a!) total, Tensor(b!) count, Tensor values, Tensor? targets, Tensor? weights, "
     "int term, float number, SymInt group, bool count_weights) -> ()",

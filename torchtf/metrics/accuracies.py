@@ -20,9 +20,10 @@ from torchtf.metrics.inputs import (
     to_indices,
     to_pair,
 )
-from torchtf.metrics.ranking import top_class
+from torchtf.metrics.rows import top_class
 from torchtf.metrics.terms import BINARY_MATCH
 from torchtf.metrics.wrapper import FunctionMean
+from torchtf.ops.math.comparisons import equal
 from torchtf.ops.math.ranking import among_top
 
 
@@ -32,7 +33,7 @@ def _equal(y_true: Tensor, y_pred: Tensor, dtype: torch.dtype) -> Tensor:
         dtype = exact_dtype(y_true, y_pred, dtype)
     else:
         dtype = torch.int64
-    return cast(y_true, dtype) == cast(y_pred, dtype)
+    return equal(cast(y_true, dtype), cast(y_pred, dtype))
 
 
 def _scores(op: str, scores: Tensor, y_true: Tensor, y_pred: Tensor) -> Tensor:
@@ -176,6 +177,7 @@ class BinaryAccuracy(FusedMean, _Matches):
     """
 
     _term = BINARY_MATCH
+    _by_rows = False
 
     def __init__(
         self,

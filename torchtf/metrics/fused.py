@@ -13,9 +13,9 @@ from torchtf.metrics.wrapper import PairMean
 class FusedMean(PairMean):
     """Hands the pair straight to `accumulate`. Unusual shapes go through `_measure` instead."""
 
-    _term: ClassVar[int]
+    _term: int
     # Whether a sample is the mean along the last axis, or one element.
-    _by_rows: ClassVar[bool] = False
+    _by_rows: ClassVar[bool] = True
 
     def _number(self) -> float:
         """The constant in the term, if it has one."""

@@ -10,7 +10,6 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.shapes import to_axis, to_int
 from torchtf._core.tracing import readable
 from torchtf.metrics.inputs import (
-    EPSILON,
     cast,
     float_dtype,
     pair_error,
@@ -19,15 +18,8 @@ from torchtf.metrics.inputs import (
     to_indices,
     to_pair,
 )
-from torchtf.metrics.terms import poisson_terms
-
-
-def _clip(probabilities: Tensor) -> Tensor:
-    return probabilities.clamp(EPSILON, 1 - EPSILON)
-
-
-def _smooth(y_true: Tensor, smoothing: float, classes: int) -> Tensor:
-    return y_true * (1 - smoothing) + smoothing / classes if smoothing else y_true
+from torchtf.metrics.rows import by_rows
+from torchtf.metrics.terms import clip, divergences, log_likelihoods, poisson_terms, smooth
 
 
 def binary_crossentropy(
@@ -46,17 +38,15 @@ def binary_crossentropy(
     """
     op = "binary_crossentropy"
     y_true, y_pred = to_floats(op, y_true, y_pred)
-    y_true = _smooth(y_true, label_smoothing, 2)
     if from_logits:
         require_same_shape(op, y_true, y_pred)
-        # `where`, since the kinks of relu and abs would give the wrong gradient at 0.
-        positive = y_pred >= 0
-        tail = torch.where(positive, -y_pred, y_pred).exp().log1p()
-        logs = y_pred * y_true - torch.where(positive, y_pred, 0) - tail
-    else:
-        y_pred = _clip(y_pred)
-        logs = torch.lerp((1 - y_pred).add_(EPSILON).log_(), (y_pred + EPSILON).log_(), y_true)
+    logs = log_likelihoods(y_true, y_pred, from_logits, label_smoothing)
     return -logs.mean(to_axis(op, "axis", axis, logs.ndim))
+
+
+@by_rows
+def _row_crossentropy(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    return -(y_true * clip(y_pred / y_pred.sum(-1, keepdim=True)).log()).sum(-1)
 
 
 def categorical_crossentropy(
@@ -77,8 +67,12 @@ def categorical_crossentropy(
     y_true, y_pred = to_floats(op, y_true, y_pred)
     require_same_shape(op, y_true, y_pred)
     axis = to_axis(op, "axis", axis, y_pred.ndim)
-    logs = y_pred.log_softmax(axis) if from_logits else _clip(y_pred / y_pred.sum(axis, keepdim=True)).log()
-    return -(_smooth(y_true, label_smoothing, y_true.shape[axis]) * logs).sum(axis)
+    y_true = smooth(y_true, label_smoothing, y_true.shape[axis])
+    if from_logits:
+        return -(y_true * y_pred.log_softmax(axis)).sum(axis)
+    if axis != y_pred.ndim - 1:
+        y_true, y_pred = y_true.movedim(axis, -1), y_pred.movedim(axis, -1)
+    return _row_crossentropy(y_true, y_pred)
 
 
 def sparse_categorical_crossentropy(
@@ -120,7 +114,7 @@ def sparse_categorical_crossentropy(
     if from_logits:
         losses = -scores.log_softmax(-1).gather(-1, inside.unsqueeze(-1)).squeeze(-1)
     else:
-        scores = _clip(scores)
+        scores = clip(scores)
         losses = (scores.sum(-1) / scores.gather(-1, inside.unsqueeze(-1)).squeeze(-1)).log()
     if not checked:
         losses = losses.masked_fill(labels != inside, math.nan)
@@ -140,8 +134,7 @@ def kl_divergence(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     >>> tf.metrics.kl_divergence([[0, 1]], [[0.5, 0.5]])
     tensor([0.6931])
     """
-    y_true, y_pred = (y.clamp(EPSILON, 1) for y in to_floats("kl_divergence", y_true, y_pred))
-    return (y_true * (y_true / y_pred).log()).sum(-1)
+    return divergences(*to_floats("kl_divergence", y_true, y_pred)).sum(-1)
 
 
 def poisson(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
@@ -152,4 +145,4 @@ def poisson(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     >>> tf.metrics.poisson([[0, 1]], [[2.0, 1.0]])
     tensor([1.5000])
     """
-    return poisson_terms(*to_floats("poisson", y_true, y_pred), EPSILON).mean(-1)
+    return poisson_terms(*to_floats("poisson", y_true, y_pred)).mean(-1)

@@ -8,6 +8,7 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import DTypeLike
 from torchtf.metrics.fused import FusedMean
 from torchtf.metrics.inputs import pair_error, to_floats
+from torchtf.metrics.rows import by_rows
 from torchtf.metrics.terms import HINGE, SQUARED_HINGE, shortfalls
 from torchtf.metrics.wrapper import LossMean
 
@@ -32,6 +33,11 @@ def squared_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     return shortfalls(*to_floats("squared_hinge", y_true, y_pred)).square().mean(-1)
 
 
+@by_rows
+def _row_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    return (((1 - y_true) * y_pred).amax(-1) - (y_true * y_pred).sum(-1) + 1).clamp_min(0)
+
+
 def categorical_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     """How far the one-hot label's score is from leading the others, and 0, by 1: `[..., C]` to `[...]`.
 
@@ -39,10 +45,9 @@ def categorical_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     tensor([0.5000])
     """
     y_true, y_pred = to_floats("categorical_hinge", y_true, y_pred)
-    others = (1 - y_true) * y_pred
-    if others.shape[-1] == 0:
+    if any(y.shape[-1:] == (0,) for y in (y_true, y_pred)):
         raise pair_error("categorical_hinge", "the last axis must hold at least one class", y_true, y_pred)
-    return (others.amax(-1) - (y_true * y_pred).sum(-1) + 1).clamp_min(0)
+    return _row_hinge(y_true, y_pred)
 
 
 class Hinge(FusedMean, LossMean):
@@ -53,7 +58,6 @@ class Hinge(FusedMean, LossMean):
     """
 
     _term = HINGE
-    _by_rows = True
     _fn = staticmethod(hinge)
 
     def __init__(self, name: str | None = "hinge", dtype: DTypeLike | None = None, **options: Any) -> None:
@@ -68,7 +72,6 @@ class SquaredHinge(FusedMean, LossMean):
     """
 
     _term = SQUARED_HINGE
-    _by_rows = True
     _fn = staticmethod(squared_hinge)
 
     def __init__(

@@ -5,12 +5,11 @@ from typing import Any
 from torchtf._core.dtypes import DTypeLike
 from torchtf.metrics import likelihood
 from torchtf.metrics.fused import FusedMean
-from torchtf.metrics.inputs import EPSILON
-from torchtf.metrics.terms import POISSON
+from torchtf.metrics.terms import CROSSENTROPY, DIVERGENCE, LOGIT_CROSSENTROPY, POISSON
 from torchtf.metrics.wrapper import LossMean
 
 
-class BinaryCrossentropy(LossMean):
+class BinaryCrossentropy(FusedMean, LossMean):
     """The mean of `binary_crossentropy`.
 
     >>> tf.metrics.BinaryCrossentropy()(y_true=[[0, 1]], y_pred=[[0.5, 0.5]])
@@ -28,6 +27,13 @@ class BinaryCrossentropy(LossMean):
         **options: Any,
     ) -> None:
         super().__init__(name, dtype, options, from_logits=from_logits, label_smoothing=label_smoothing)
+
+    @property
+    def _term(self) -> int:  # type: ignore[override]
+        return LOGIT_CROSSENTROPY if self._fn_kwargs["from_logits"] else CROSSENTROPY
+
+    def _number(self) -> float:
+        return float(self._fn_kwargs["label_smoothing"] or 0)
 
 
 class CategoricalCrossentropy(LossMean):
@@ -75,13 +81,14 @@ class SparseCategoricalCrossentropy(LossMean):
         super().__init__(name, dtype, options, from_logits=from_logits, ignore_class=ignore_class, axis=axis)
 
 
-class KLDivergence(LossMean):
+class KLDivergence(FusedMean, LossMean):
     """The mean of `kl_divergence`.
 
     >>> tf.metrics.KLDivergence()(y_true=[[0, 1]], y_pred=[[0.5, 0.5]])
     tensor(0.6931)
     """
 
+    _term = DIVERGENCE
     _fn = staticmethod(likelihood.kl_divergence)
 
     def __init__(
@@ -98,11 +105,7 @@ class Poisson(FusedMean, LossMean):
     """
 
     _term = POISSON
-    _by_rows = True
     _fn = staticmethod(likelihood.poisson)
 
     def __init__(self, name: str | None = "poisson", dtype: DTypeLike | None = None, **options: Any) -> None:
         super().__init__(name, dtype, options)
-
-    def _number(self) -> float:
-        return EPSILON

@@ -1,14 +1,14 @@
 """How far the predictions are from the labels."""
 
-import math
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
 from torchtf._core.shapes import to_axes
-from torchtf.metrics.inputs import EPSILON, cast, cast_exactly, float_dtype, require_rows, to_floats, to_pair
+from torchtf.metrics.inputs import cast, cast_exactly, float_dtype, require_rows, to_floats, to_pair
+from torchtf.metrics.rows import by_rows
+from torchtf.metrics.terms import log_coshes, log_errors, percentage_errors
 
 
 def _errors(op: str, y_true: TensorLike, y_pred: TensorLike) -> tuple[Tensor, Tensor]:
@@ -44,8 +44,7 @@ def mean_absolute_percentage_error(y_true: TensorLike, y_pred: TensorLike) -> Te
     >>> tf.metrics.mean_absolute_percentage_error([[2, 4]], [[1.0, 4.0]])
     tensor([25.])
     """
-    y_true, errors = _errors("mean_absolute_percentage_error", y_true, y_pred)
-    return 100 * (errors.abs() / y_true.abs().clamp_min(EPSILON)).mean(-1)
+    return percentage_errors(*_errors("mean_absolute_percentage_error", y_true, y_pred)).mean(-1)
 
 
 def mean_squared_logarithmic_error(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
@@ -54,8 +53,7 @@ def mean_squared_logarithmic_error(y_true: TensorLike, y_pred: TensorLike) -> Te
     >>> tf.metrics.mean_squared_logarithmic_error([[0, 1]], [[1.0, 1.0]])
     tensor([0.2402])
     """
-    y_true, y_pred = to_floats("mean_squared_logarithmic_error", y_true, y_pred)
-    return (y_pred.clamp_min(EPSILON).log1p() - y_true.clamp_min(EPSILON).log1p()).square().mean(-1)
+    return log_errors(*to_floats("mean_squared_logarithmic_error", y_true, y_pred)).mean(-1)
 
 
 def log_cosh(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
@@ -64,8 +62,21 @@ def log_cosh(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
     >>> tf.metrics.log_cosh([[0, 0]], [[1.0, 1000.0]])
     tensor([499.8703])
     """
-    size = _errors("log_cosh", y_true, y_pred)[1].abs()
-    return (size + torch.nn.functional.softplus(-2 * size) - math.log(2)).mean(-1)
+    return log_coshes(_errors("log_cosh", y_true, y_pred)[1]).mean(-1)
+
+
+def _cosine(y_true: Tensor, y_pred: Tensor, axis: int | Sequence[int]) -> Tensor:
+    def total(x: Tensor, keepdim: bool) -> Tensor:
+        axes = to_axes("cosine_similarity", "axis", axis, x.ndim)
+        return x.sum(axes, keepdim) if axes else x
+
+    y_true, y_pred = (y * total(y.square(), True).clamp_min(1e-12).rsqrt() for y in (y_true, y_pred))
+    return total(y_true * y_pred, False)
+
+
+@by_rows
+def _row_cosine(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    return _cosine(y_true, y_pred, -1)
 
 
 def cosine_similarity(y_true: TensorLike, y_pred: TensorLike, axis: int | Sequence[int] = -1) -> Tensor:
@@ -73,15 +84,10 @@ def cosine_similarity(y_true: TensorLike, y_pred: TensorLike, axis: int | Sequen
 
     This is Keras's metric. Its loss of the same name has the opposite sign.
 
-    >>> tf.metrics.cosine_similarity([[0, 1], [1, 1]], [[1.0, 0.0], [2.0, 2.0]])
-    tensor([0.0000, 1.0000])
+    >>> tf.metrics.cosine_similarity([[0, 1], [1, 1]], [[1.0, 0.0], [2.0, 0.0]])
+    tensor([0.0000, 0.7071])
     """
-    op = "cosine_similarity"
-    y_true, y_pred = to_floats(op, y_true, y_pred)
-
-    def total(x: Tensor, keepdim: bool) -> Tensor:
-        axes = to_axes(op, "axis", axis, x.ndim)
-        return x.sum(axes, keepdim) if axes else x
-
-    y_true, y_pred = (y * total(y.square(), True).clamp_min(1e-12).rsqrt() for y in (y_true, y_pred))
-    return total(y_true * y_pred, False)
+    y_true, y_pred = to_floats("cosine_similarity", y_true, y_pred)
+    if type(axis) is int and axis == -1:
+        return _row_cosine(y_true, y_pred)
+    return _cosine(y_true, y_pred, axis)

@@ -17,7 +17,7 @@ from torchtf.metrics.inputs import (
     to_operand,
 )
 from torchtf.metrics.state import send
-from torchtf.metrics.terms import ABSOLUTE_ERROR, SQUARED_ERROR
+from torchtf.metrics.terms import ABSOLUTE_ERROR, LOG_COSH, LOG_ERROR, PERCENTAGE_ERROR, SQUARED_ERROR
 from torchtf.metrics.wrapper import FunctionMean, PairMean
 
 
@@ -39,7 +39,6 @@ class MeanAbsoluteError(_Distance, FusedMean, FunctionMean):
     """
 
     _term = ABSOLUTE_ERROR
-    _by_rows = True
     _fn = staticmethod(regression.mean_absolute_error)
 
     def __init__(
@@ -56,7 +55,6 @@ class MeanSquaredError(_Distance, FusedMean, FunctionMean):
     """
 
     _term = SQUARED_ERROR
-    _by_rows = True
     _fn = staticmethod(regression.mean_squared_error)
 
     def __init__(
@@ -73,6 +71,7 @@ class RootMeanSquaredError(_Distance, FusedMean):
     """
 
     _term = SQUARED_ERROR
+    _by_rows = False
 
     def __init__(
         self, name: str | None = "root_mean_squared_error", dtype: DTypeLike | None = None, **options: Any
@@ -122,20 +121,21 @@ class MeanRelativeError(_Distance):
         return {**super().get_config(), "normalizer": self.normalizer.tolist()}
 
 
-class LogCoshError(_Distance, FunctionMean):
+class LogCoshError(_Distance, FusedMean, FunctionMean):
     """The mean of `log_cosh`.
 
     >>> tf.metrics.LogCoshError()([[0, 1]], [[1.0, 1.0]])
     tensor(0.2169)
     """
 
+    _term = LOG_COSH
     _fn = staticmethod(regression.log_cosh)
 
     def __init__(self, name: str | None = "logcosh", dtype: DTypeLike | None = None, **options: Any) -> None:
         super().__init__(name, dtype, options)
 
 
-class MeanAbsolutePercentageError(_Distance, FunctionMean):
+class MeanAbsolutePercentageError(_Distance, FusedMean, FunctionMean):
     """The mean of `mean_absolute_percentage_error`.
 
     >>> tf.metrics.MeanAbsolutePercentageError()(y_true=[[2, 4]], y_pred=[[1.0, 4.0]])
@@ -143,6 +143,7 @@ class MeanAbsolutePercentageError(_Distance, FunctionMean):
     """
 
     _symmetric = False
+    _term = PERCENTAGE_ERROR
     _fn = staticmethod(regression.mean_absolute_percentage_error)
 
     def __init__(
@@ -154,7 +155,7 @@ class MeanAbsolutePercentageError(_Distance, FunctionMean):
         super().__init__(name, dtype, options)
 
 
-class MeanSquaredLogarithmicError(FunctionMean):
+class MeanSquaredLogarithmicError(FusedMean, FunctionMean):
     """The mean of `mean_squared_logarithmic_error`.
 
     >>> tf.metrics.MeanSquaredLogarithmicError()([[0, 1]], [[1.0, 1.0]])
@@ -163,6 +164,7 @@ class MeanSquaredLogarithmicError(FunctionMean):
 
     higher_is_better = False
     _symmetric = True
+    _term = LOG_ERROR
     _fn = staticmethod(regression.mean_squared_logarithmic_error)
 
     def __init__(
