@@ -21,22 +21,26 @@ def _batch(work: Work, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def measure(works: Mapping[str, Work], seconds: float = 0.1, rounds: int = 5) -> dict[str, float]:
-    """Return each work's median seconds a call, spending about `seconds` on each.
+def _run_for(work: Work, seconds: float) -> float:
+    """Call `work` for about that long, and return the least time a call that a batch took."""
+    deadline, calls, least = time.perf_counter() + seconds, 1, _batch(work, 1)
+    while time.perf_counter() + calls * least < deadline:
+        least = min(least, _batch(work, calls))
+        calls *= 2
+    return least
 
-    The works take turns, so that noise hits them alike. Each turn starts with an untimed call, since
+
+def measure(works: Mapping[str, Work], seconds: float = 0.1, rounds: int = 5) -> dict[str, float]:
+    """Return each work's median seconds a call, spending about `seconds` on each, and as long to warm up.
+
+    The works take turns, so that noise hits them alike. Each turn starts with untimed calls, since
     the threads of the library before it may still be spinning.
     """
-    calls = {}
-    for name, work in works.items():
-        work()
-        calls[name] = max(1, int(seconds / rounds / _batch(work, 1)))
+    turn = seconds / rounds
     times: dict[str, list[float]] = {name: [] for name in works}
     for _ in range(rounds):
         for name, work in works.items():
-            if calls[name] > 1:
-                _batch(work, calls[name] // 2)
-            times[name].append(_batch(work, calls[name]))
+            times[name].append(_batch(work, max(1, int(turn / _run_for(work, turn)))))
     return {name: statistics.median(each) for name, each in times.items()}
 
 
