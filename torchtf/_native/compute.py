@@ -23,13 +23,19 @@ def _has_kernel(name: str, library: loading.Library, key: str) -> bool:
 class Kernel:
     """The kernel of `schema`, and what runs where it does not apply.
 
-    `lead` is the position of the tensor, or tensor list, whose device picks the kernel. With `retry`,
+    `types` are those of its arguments, and the first tensor's device picks the kernel. With `retry`,
     a call that the kernel refuses goes to `fallback` too. `batched` takes the tensors that
     `autograd.grad(is_grads_batched=True)` passes.
     """
 
     def __init__(
-        self, schema: str, lead: int | None, fallback: Rule, batched: Rule, accepts: Rule | None, retry: bool
+        self,
+        schema: str,
+        types: list[str],
+        fallback: Rule,
+        batched: Rule,
+        accepts: Rule | None,
+        retry: bool,
     ) -> None:
         name = _KERNELS.define(schema.replace("SymInt", "int"))
         _KERNELS.impl(name, torch.library.fallthrough_kernel, "Autograd")
@@ -38,12 +44,14 @@ class Kernel:
         for key in ("SparseCPU", "SparseCUDA", "SparseCsrCPU", "SparseCsrCUDA"):
             _KERNELS.impl(name, fallback, key)
         # Unlike a call of the op, this does not search the arguments for `__torch_function__` once more.
-        handle = torch._C._dispatch_find_schema_or_throw(f"torchtf_kernels::{name}", "")
-        self.bare = functools.partial(torch._C._dispatch_call_boxed, handle)
-        self.run = recycling.around(self.bare)
-        self.lead, self.fallback, self.accepts = lead, fallback, accepts
+        self.handle = torch._C._dispatch_find_schema_or_throw(f"torchtf_kernels::{name}", "")
+        self.run = recycling.around(functools.partial(torch._C._dispatch_call_boxed, self.handle))
+        self.types, self.fallback, self.accepts = types, fallback, accepts
+        self.lead = next((i for i, kind in enumerate(types) if "Tensor" in kind), None)
         self.refusals = (ValueError, RuntimeError) if retry else ()
-        self.on_cpu = _has_kernel(name, loading.cpu(), "CompositeExplicitAutograd" if lead is None else "CPU")
+        self.on_cpu = _has_kernel(
+            name, loading.cpu(), "CompositeExplicitAutograd" if self.lead is None else "CPU"
+        )
         self._on_cuda = functools.cache(lambda index: _has_kernel(name, loading.cuda(index), "CUDA"))
 
     def or_else(self, fallback: Rule) -> Rule:

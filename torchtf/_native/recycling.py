@@ -36,7 +36,8 @@ def around(kernel: Callable[..., Any]) -> Callable[..., Any]:
     def run(*args: Any) -> Any:
         if watched:
             collect()
-        return watch(kernel(*args))
+        result = kernel(*args)
+        return result if type(result) is Tensor and result.numel() < LEAST_ELEMENTS else watch(result)
 
     return run
 

@@ -16,8 +16,8 @@ from torch.nn import Parameter
 
 from torchtf._native.compute import Kernel, Rule
 from torchtf._native.functions import detached, eager_function, own, transformable_function, without_gradient
-from torchtf._native.recycling import LEAST_ELEMENTS, collect, watch, watched
 from torchtf._native.registration import declare, register
+from torchtf._native.shortcut import ahead_of
 
 
 def define(
@@ -36,8 +36,8 @@ def define(
     """Register `torch.ops.torchtf.NAME`, and return the function to call it by.
 
     That function, and each rule, takes all of the schema's arguments by position. The op returns a tensor,
-    a tuple of tensors or nothing. A `Tensor[]` may only come first. A C++ kernel registered under the same
-    name is used if there is one.
+    a tuple of tensors or nothing. A `Tensor[]` may only come first, and the first tensor is not optional. A
+    C++ kernel registered under the same name is used if there is one.
 
     Args:
         schema: such as `"mergeavg(Tensor[] inputs) -> Tensor"`, with no defaults.
@@ -55,13 +55,13 @@ def define(
         inline: whether `torch.compile` traces `formula`, and can fuse it, in place of the opaque op.
     """
     name, registered = declare(schema)
-    lead, tensors_of, takes_list = _tensor_arguments(registered._schema)
+    types, tensors_of, takes_list = _tensor_arguments(registered._schema)
     if backward is None:
         transformable = lambda *args: detached(formula(*args))  # noqa: E731
     else:
         transformable = transformable_function(name, formula, setup, backward, jvp, vmap) if jvp else formula
     plain = fallback or formula
-    kernel = Kernel(schema, lead, plain, transformable, accepts, retry=False)
+    kernel = Kernel(schema, types, plain, transformable, accepts, retry=False)
     # A kernel's results are always fresh memory.
     fresh = kernel.or_else(lambda *args: own(plain(*args), tensors_of(args)))
     register(registered, fresh, fake or formula, setup, backward, tensors_of)
@@ -99,8 +99,8 @@ def accelerate(
     a `backward`, which with `setup` is as in `define`. It gets a `Tensor[]` result as a tuple.
     """
     parsed = torch._C.parse_schema(schema)
-    lead, tensors_of, takes_list = _tensor_arguments(parsed)
-    kernel = Kernel(schema, lead, formula, formula, accepts, retry=True)
+    types, tensors_of, takes_list = _tensor_arguments(parsed)
+    kernel = Kernel(schema, types, formula, formula, accepts, retry=True)
     if backward is None or not kernel.on_cpu:
         return _router(formula, formula, formula, kernel, tensors_of)
 
@@ -121,25 +121,35 @@ def accelerate(
     return _router(formula, formula, with_gradient, kernel, tensors_of)
 
 
-def _tensor_arguments(schema: Any) -> tuple[int | None, Rule, bool]:
-    """Return the position of the first tensor, the `_picker` of all, and whether the first is a list."""
+def _tensor_arguments(schema: Any) -> tuple[list[str], Rule, bool]:
+    """Return the arguments' types, the `_picker` of the tensors, and whether the first is a list."""
     types = [str(argument.type) for argument in schema.arguments]
     takes_list = types[:1] == ["List[Tensor]"]
-    lead = 0 if takes_list else types.index("Tensor") if "Tensor" in types else None
-    return lead, _picker([i for i, kind in enumerate(types) if "Tensor" in kind], takes_list), takes_list
+    return types, _picker([i for i, kind in enumerate(types) if "Tensor" in kind], takes_list), takes_list
 
 
 def _router(traced: Rule, transformable: Rule, with_gradient: Rule, kernel: Kernel, tensors_of: Rule) -> Rule:
-    on_cpu, accepts, run, refusals = kernel.on_cpu, kernel.accepts, kernel.bare, kernel.refusals
-    compute, fallback = kernel.or_else(kernel.fallback), kernel.fallback
+    def unless_batched(route: Rule) -> Rule:
+        """`autograd.grad(is_grads_batched=True)` passes tensors that look plain, and need the formula."""
+
+        def checked(*args: Any) -> Any:
+            for tensor in tensors_of(args):
+                if tensor is not None and is_legacy_batchedtensor(tensor):
+                    return transformable(*args)
+            return route(*args)
+
+        return route if route is transformable else checked
+
+    recorded, fallback = unless_batched(with_gradient), unless_batched(kernel.fallback)
+    compute = kernel.or_else(fallback)
 
     def call(*args: Any) -> Any:
         if is_dynamo_compiling() or _len_torch_dispatch_stack() or _is_tracing():
             return traced(*args)
         if _are_functorch_transforms_active() or forward_ad._current_level >= 0:
             return transformable(*args)
-        tensors, needs_gradient = tensors_of(args), False
-        for tensor in tensors:
+        needs_gradient = False
+        for tensor in tensors_of(args):
             if type(tensor) is not Tensor and type(tensor) is not Parameter:
                 if tensor is None:
                     continue
@@ -147,28 +157,9 @@ def _router(traced: Rule, transformable: Rule, with_gradient: Rule, kernel: Kern
                     return traced(*args) if is_compiling() else transformable(*args)
             if tensor.requires_grad:
                 needs_gradient = True
-        if needs_gradient and is_grad_enabled():
-            route = with_gradient
-        elif not (tensors and tensors[0] is not None and tensors[0].is_cpu):
-            route = compute
-        elif on_cpu and (accepts is None or accepts(*args)):
-            # The common case of `compute`, without its two frames. The dispatcher sorts out batches.
-            try:
-                if watched:
-                    collect()
-                result = run(*args)
-                return result if type(result) is Tensor and result.numel() < LEAST_ELEMENTS else watch(result)
-            except refusals:
-                route = fallback
-        else:
-            route = fallback
-        if route is not transformable:
-            for tensor in tensors:
-                if tensor is not None and is_legacy_batchedtensor(tensor):  # From `is_grads_batched=True`.
-                    return transformable(*args)
-        return route(*args)
+        return recorded(*args) if needs_gradient and is_grad_enabled() else compute(*args)
 
-    return call
+    return ahead_of(call, kernel, traced, recorded, fallback)
 
 
 def _picker(positions: list[int], takes_list: bool) -> Callable[[Sequence[Any]], Sequence[Any]]:
