@@ -51,9 +51,10 @@ with _collection_paused():
     from torchtf._native.report import native_route
     from torchtf.merge import mergeadd, mergeavg, mergemax, mergemaxindex
     from torchtf.ops.arrays.blocks import batch_to_space, batch_to_space_nd, space_to_batch, space_to_batch_nd
+    from torchtf.ops.arrays.coordinates import gather_nd, scatter_nd
     from torchtf.ops.arrays.diagonals import diag as matrix_diag
     from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
-    from torchtf.ops.arrays.gathering import gather, gather_nd
+    from torchtf.ops.arrays.gathering import gather
     from torchtf.ops.arrays.identities import (
         check_numerics,
         identity,
@@ -69,7 +70,6 @@ with _collection_paused():
     from torchtf.ops.arrays.partitions import dynamic_partition, dynamic_stitch
     from torchtf.ops.arrays.reshaping import bitcast, expand_dims, moveaxis, reshape, squeeze, transpose
     from torchtf.ops.arrays.scattering import (
-        scatter_nd,
         tensor_scatter_nd_add,
         tensor_scatter_nd_max,
         tensor_scatter_nd_min,

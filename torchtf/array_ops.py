@@ -7,10 +7,11 @@ from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
 from torchtf.ops.arrays.blocks import batch_to_space_v1 as batch_to_space
 from torchtf.ops.arrays.blocks import space_to_batch_v1 as space_to_batch
+from torchtf.ops.arrays.coordinates import gather_nd_v1 as gather_nd
+from torchtf.ops.arrays.coordinates import scatter_nd
 from torchtf.ops.arrays.diagonals import diag as matrix_diag
 from torchtf.ops.arrays.diagonals import diag_part as matrix_diag_part
 from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
-from torchtf.ops.arrays.gathering import gather_nd_v1 as gather_nd
 from torchtf.ops.arrays.gathering import gather_v1 as gather
 from torchtf.ops.arrays.identities import (
     check_numerics,
@@ -34,7 +35,7 @@ from torchtf.ops.arrays.reshaping import bitcast, matrix_transpose, moveaxis, re
 from torchtf.ops.arrays.reshaping import expand_dims_v1 as expand_dims
 from torchtf.ops.arrays.reshaping import squeeze_v1 as squeeze
 from torchtf.ops.arrays.reshaping import transpose_v1 as transpose
-from torchtf.ops.arrays.scattering import scatter_nd, tensor_scatter_nd_update
+from torchtf.ops.arrays.scattering import tensor_scatter_nd_update
 from torchtf.ops.arrays.sequences import invert_permutation, searchsorted, sequence_mask
 from torchtf.ops.arrays.sequences import reverse_sequence_v1 as reverse_sequence
 from torchtf.ops.arrays.slicing import reverse, strided_slice, strided_slice_grad

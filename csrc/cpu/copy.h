@@ -4,23 +4,20 @@
 #include "abi.h"
 #include "cpu/bytes.h"
 #include "cpu/parallel.h"
+#include "cpu/strided.h"
 
 namespace torchtf {
 
 inline int64_t bytes_of(const Tensor& x) { return x.numel() * x.element_size(); }
 
 inline void copy_bytes(char* out, const char* in, int64_t bytes) {
+  if (bytes <= kGrainBytes) return void(std::memcpy(out, in, bytes));
   parallel_for(0, bytes, kGrainBytes,
                [=](int64_t first, int64_t last) { std::memcpy(out + first, in + first, last - first); });
 }
 
 // A contiguous tensor that shares no memory with `x`.
-inline Tensor copy_of(const Tensor& x) {
-  if (!x.is_contiguous()) return as_contiguous(x);
-  Tensor out = empty(x.sizes(), x.scalar_type());
-  copy_bytes(output_data<char>(out), input_data<char>(x), bytes_of(x));
-  return out;
-}
+inline Tensor copy_of(const Tensor& x) { return visited(x, loops_over(x), x.sizes()); }
 
 inline void fill_with(const Tensor& out, const std::optional<Tensor>& value) {
   const char zeros[16] = {};

@@ -1,10 +1,45 @@
-// boolean_mask, and its inverse for the backward pass.
+// boolean_mask, its inverse for the backward pass, and the coordinates of a mask's true elements.
+#include <bit>
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
 #include "array_args.h"
-#include "cpu/bytes.h"
-#include "cpu/parallel.h"
+#include "cpu/copy.h"
 
 namespace torchtf::array {
 namespace {
+
+// One bit for each of up to 64 flags.
+inline uint64_t bits_of(const uint8_t* flags, int64_t n) {
+  uint64_t bits = 0;
+  int64_t i = 0;
+#if defined(__SSE2__)
+  for (; i + 16 <= n; i += 16) {
+    const __m128i some = _mm_loadu_si128(reinterpret_cast<const __m128i*>(flags + i));
+    bits |= uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_setzero_si128())) ^ 0xffff) << i;
+  }
+#else
+  for (constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f; i + 8 <= n; i += 8) {
+    uint64_t some;
+    std::memcpy(&some, flags + i, 8);
+    // The top bit of each byte that is not 0, and a product that lines those up.
+    bits |= (((((some & kLow) + kLow) | some) & ~kLow) * 0x0002040810204081 >> 56) << i;
+  }
+#endif
+  for (; i < n; ++i) bits |= uint64_t{flags[i] != 0} << i;
+  return bits;
+}
+
+// Calls body(position, number) for each of the `kept` flags that are set, with no branch on any one flag.
+template <class Body>
+void each_set(const uint8_t* flags, int64_t n, int64_t kept, const Body body) {
+  for (int64_t start = 0, k = 0; start < n && k < kept; start += 64) {
+    uint64_t bits = start + 64 <= n ? bits_of(flags + start, 64) : bits_of(flags + start, n - start);
+    for (; bits && k < kept; bits &= bits - 1) body(start + std::countr_zero(bits), k++);
+  }
+}
 
 // The mask in chunks that threads can take in any order, since each knows how many are kept before it.
 struct Chunks {
@@ -14,7 +49,7 @@ struct Chunks {
   std::vector<int64_t> before{0};
 
   Chunks(const Tensor& tensor, int64_t item_bytes)
-      : dense(as_contiguous(tensor)),
+      : dense(dense_form(tensor)),
         mask(input_data<uint8_t>(dense)),
         length(dense.numel()),
         size(std::max<int64_t>(1, grain_for(item_bytes) / 4)) {
@@ -78,16 +113,13 @@ struct Chunks {
   }
 };
 
-// A small item is moved whatever its flag, which is cheaper than a mispredicted branch.
-constexpr int64_t kBranchFreeBytes = 16;
-
 Tensor boolean_mask(const Tensor& data, const Tensor& mask, int64_t axis) {
   const Split split = check_boolean_mask(data, mask, axis);
   const int64_t item_bytes = split.inner * data.element_size();
   const Chunks chunks(mask, item_bytes);
   Tensor out = empty(replace_axes(data.sizes(), axis, mask.dim(), chunks.kept()), data.scalar_type());
   if (out.numel() == 0) return out;
-  const Tensor dense = as_contiguous(data);
+  const Tensor dense = dense_form(data);
   const char* source = input_data<char>(dense);
   char* target = output_data<char>(out);
   with_width(item_bytes, [&](auto width) {
@@ -99,9 +131,7 @@ Tensor boolean_mask(const Tensor& data, const Tensor& mask, int64_t axis) {
     chunks.each(split.outer, width, [=](const uint8_t* flags, int64_t n, int64_t kept, int64_t all, int64_t packed) {
       const char* from = source + all * width;
       char* to = target + packed * width;
-      for (int64_t i = 0, k = 0; k < kept && i < n; k += flags[i++] != 0) {
-        if (width <= kBranchFreeBytes || flags[i]) std::memcpy(to + k * width, from + i * width, width);
-      }
+      each_set(flags, n, kept, [=](int64_t i, int64_t k) { std::memcpy(to + k * width, from + i * width, width); });
     });
   });
   return out;
@@ -116,20 +146,44 @@ Tensor boolean_unmask(const Tensor& data, const Tensor& mask, int64_t axis) {
                 " items, but data has ", split.middle);
   Tensor out = empty(replace_axes(data.sizes(), axis, 1, mask.sizes()), data.scalar_type());
   if (out.numel() == 0) return out;
-  const Tensor dense = as_contiguous(data);
+  const Tensor dense = dense_form(data);
   const char* source = input_data<char>(dense);
   char* target = output_data<char>(out);
   with_width(item_bytes, [&](auto width) {
     chunks.each(split.outer, width, [=](const uint8_t* flags, int64_t n, int64_t kept, int64_t all, int64_t packed) {
       const char* from = source + packed * width;
       char* to = target + all * width;
-      char discard[kBranchFreeBytes];
       std::memset(to, 0, n * width);
-      for (int64_t i = 0, k = 0; k < kept && i < n; k += flags[i++] != 0) {
-        char* const places[] = {discard, to + i * width};
-        if (width <= kBranchFreeBytes || flags[i]) std::memcpy(places[flags[i] != 0], from + k * width, width);
-      }
+      each_set(flags, n, kept, [=](int64_t i, int64_t k) { std::memcpy(to + i * width, from + k * width, width); });
     });
+  });
+  return out;
+}
+
+Tensor coordinates(const Tensor& mask) {
+  check_mask("coordinates", mask, mask, 0, 1);
+  const Chunks chunks(mask, sizeof(int64_t));
+  const Sizes sizes = mask.sizes();
+  const int64_t rank = sizes.size();
+  Tensor out = empty({chunks.kept(), rank}, ScalarType::Long);
+  if (out.numel() == 0) return out;
+  int64_t* const data = output_data<int64_t>(out);
+  chunks.each(1, sizeof(int64_t), [&](const uint8_t* flags, int64_t n, int64_t kept, int64_t all, int64_t packed) {
+    int64_t* const to = data + packed * rank;
+    if (rank == 1) return each_set(flags, n, kept, [=](int64_t i, int64_t k) { to[k] = all + i; });
+    // Dividing each position is sooner than a branch at the end of each short row.
+    const auto run = [=, sizes = sizes.data()](auto rank, auto start) {
+      each_set(flags, n, kept, [=](int64_t i, int64_t k) {
+        decltype(start) rest = start + i;
+        for (int64_t axis = rank - 1; axis > 0; --axis) {
+          const decltype(start) size = sizes[axis], above = rest / size;
+          to[k * rank + axis] = rest - above * size, rest = above;
+        }
+        to[k * rank] = rest;
+      });
+    };
+    if (chunks.length > UINT32_MAX) return run(rank, uint64_t(all));
+    rank == 2 ? run(std::integral_constant<int64_t, 2>{}, uint32_t(all)) : run(rank, uint32_t(all));
   });
   return out;
 }
@@ -138,6 +192,7 @@ Tensor boolean_unmask(const Tensor& data, const Tensor& mask, int64_t axis) {
 
 TORCHTF_KERNELS(CPU, m) {
   m.impl("boolean_mask", TORCH_BOX(&boolean_mask));
+  m.impl("coordinates", TORCH_BOX(&coordinates));
   m.impl("boolean_unmask", TORCH_BOX(&boolean_unmask));
 }
 

@@ -1,4 +1,6 @@
 // Dealing rows out to several tensors, and merging them again.
+#include <utility>
+
 #include "array_args.h"
 #include "cpu/copy.h"
 #include "cpu/indices.h"
@@ -15,34 +17,54 @@ Sizes row_shape(const char* op, const Tensor& data, const Tensor& indices) {
   return Sizes(sizes.data() + rank, sizes.size() - rank);
 }
 
+// Spare entries that keep one thread's counters out of the cache line of the next.
+constexpr int64_t kApart = 16;
+
+template <class Index, class Width>
+void deal(const Index* label, const char* in, Width width, int64_t first, int64_t last, char** ends) {
+  for (int64_t i = first; i < last; ++i) {
+    char*& end = ends[label[i]];
+    std::memcpy(std::exchange(end, end + width), in + i * width, width);
+  }
+}
+
 std::vector<Tensor> dynamic_partition(const Tensor& x, const Tensor& labels, int64_t count) {
   const char* op = "dynamic_partition";
   check_readable(op, "x", x, x);
   TORCHTF_CHECK(count > 0 && count <= 1 << 24, op, ": there cannot be ", count, " partitions");
   const Sizes row = row_shape(op, x, labels);
   const int64_t rows = labels.numel();
-  const Tensor dense = as_contiguous(x);
+  const Tensor dense = dense_form(x);
   const char* in = input_data<char>(dense);
   std::vector<Tensor> parts;
+  const int64_t row_bytes = rows ? bytes_of(x) / rows : 0;
+  // Each thread deals one stretch of the rows into places of its own.
+  const int64_t most = std::min(rows / count, rows / grain_for(row_bytes + 8));
+  const int64_t stretches = std::clamp<int64_t>(most, 1, num_threads());
+  std::vector<std::vector<int64_t>> sizes(stretches);
+  const auto each_stretch = [&](const auto& body) {
+    parallel_for(0, stretches, 1, [&](int64_t k, int64_t last) {
+      for (; k < last; ++k) body(sizes[k], rows * k / stretches, rows * (k + 1) / stretches);
+    });
+  };
   with_indices(op, labels, x, [&](const auto* label) {
-    std::vector<int64_t> sizes(count);
-    for (int64_t i = 0; i < rows; ++i) ++sizes[inside(op, label[i], count)];
-    std::vector<char*> ends;
-    for (const int64_t size : sizes) {
-      parts.push_back(empty(replace_axes(row, 0, 0, size), x.scalar_type()));
-      ends.push_back(output_data<char>(parts.back()));
+    each_stretch([=](std::vector<int64_t>& size, int64_t first, int64_t last) {
+      size.resize(count + 1 + kApart);
+      for (int64_t i = first; i < last; ++i) ++size[std::min<uint64_t>(label[i], count)];
+    });
+    for (const auto& size : sizes) TORCHTF_CHECK(!size[count], op, ": a partition is outside [0, ", count, ")");
+    std::vector<char*> starts;
+    for (int64_t part = 0; part < count; ++part) {
+      int64_t total = 0;
+      for (auto& size : sizes) total += std::exchange(size[part], total);
+      starts.push_back(output_data<char>(parts.emplace_back(empty(replace_axes(row, 0, 0, total), x.scalar_type()))));
     }
-    if (x.numel() == 0) return;
-    with_width(bytes_of(x) / rows, [&](auto width) {
-      // Threads share out the partitions, which pays only if skipping a row is cheap beside copying it.
-      const bool shared = width >= 128 && rows * width > kGrainBytes;
-      parallel_for(0, count, shared ? 1 : count, [&](int64_t first, int64_t last) {
-        for (int64_t i = 0; i < rows; ++i) {
-          const int64_t part = label[i];
-          if (part < first || part >= last) continue;
-          std::memcpy(ends[part], in + i * width, width);
-          ends[part] += width;
-        }
+    if (row_bytes == 0) return;
+    with_width(row_bytes, [&](auto width) {
+      each_stretch([&](const std::vector<int64_t>& before, int64_t first, int64_t last) {
+        std::vector<char*> ends(count + kApart);
+        for (int64_t part = 0; part < count; ++part) ends[part] = starts[part] + before[part] * width;
+        deal(label, in, width, first, last, ends.data());
       });
     });
   });
@@ -63,22 +85,37 @@ Tensor dynamic_stitch(const std::vector<Tensor>& operands) {
     check_dtype(op, "data", data, lead.scalar_type());
     TORCHTF_CHECK(row_shape(op, data, indices).equals(row), op, ": all rows must have shape ", row);
     with_indices(op, indices, lead, [&](const auto* index) {
-      for (int64_t i = 0, n = indices.numel(); i < n; ++i) rows = std::max(rows, inside(op, index[i], INT64_MAX) + 1);
+      // A negative index counts as the greatest.
+      std::make_unsigned_t<std::decay_t<decltype(*index)>> most = 0;
+      for (int64_t i = 0, n = indices.numel(); i < n; ++i) most = std::max<decltype(most)>(most, index[i]);
+      if (indices.numel()) rows = std::max(rows, inside(op, std::decay_t<decltype(*index)>(most), INT64_MAX) + 1);
     });
   }
   Tensor out = empty(replace_axes(row, 0, 0, rows), lead.scalar_type());
   if (out.numel() == 0) return out;
   const int64_t row_bytes = bytes_of(out) / rows;
-  std::vector<Tensor> dense;
-  std::vector<const char*> sources(rows);
-  for (size_t m = 0; m < count; ++m) {
-    const char* in = input_data<char>(dense.emplace_back(as_contiguous(operands[m])));
-    const Tensor& indices = operands[count + m];
-    with_indices(op, indices, lead, [&](const auto* index) {
-      for (int64_t i = 0, n = indices.numel(); i < n; ++i) sources[inside(op, index[i], rows)] = in + i * row_bytes;
-    });
-  }
   char* data = output_data<char>(out);
+  std::vector<Tensor> dense;
+  // Calls body(row of the result, its data) in order.
+  const auto each_row = [&](auto width, const auto body) {
+    for (size_t m = 0; m < count; ++m) {
+      const char* in = input_data<char>(dense.emplace_back(dense_form(operands[m])));
+      with_indices(op, operands[count + m], lead, [=, n = operands[count + m].numel()](const auto* index) {
+        const auto local = body;  // The stores cannot alias a local, so it stays in registers.
+        const char* from = in;
+        for (int64_t i = 0, end = n, limit = rows; i < end; ++i, from += width) local(inside(op, index[i], limit), from);
+      });
+    }
+  };
+  if (row_bytes <= 16) {  // Noting where each comes from would cost more than moving it.
+    std::memset(data, 0, rows * row_bytes);
+    with_width(row_bytes, [&](auto width) {
+      each_row(width, [=](int64_t i, const char* from) { std::memcpy(data + i * width, from, width); });
+    });
+    return out;
+  }
+  std::vector<const char*> sources(rows);
+  each_row(row_bytes, [at = sources.data()](int64_t i, const char* from) { at[i] = from; });
   with_width(row_bytes, [&](auto width) {
     parallel_for(0, rows, grain_for(width), [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {

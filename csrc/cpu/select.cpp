@@ -1,46 +1,86 @@
-// The three-argument where, for sides that are scalars or have the condition's shape, and by whole rows.
+// The three-argument where, on any strides.
+#include <numeric>
+
 #include "abi.h"
 #include "cpu/bytes.h"
+#include "cpu/loops.h"
 #include "cpu/parallel.h"
 #include "cpu/select_loops.h"
 
 namespace torchtf::array {
 namespace {
 
-Tensor select(const Tensor& condition, const Tensor& x, const Tensor& y) {
-  const char* op = "select";
-  check_readable(op, "condition", condition, condition);
-  check_dtype(op, "condition", condition, ScalarType::Bool);
-  for (const Tensor* side : {&x, &y}) {
-    check_readable(op, "each side", *side, condition);
-    check_dtype(op, "each side", *side, x.scalar_type());
-    if (side->dim() > 0) check_shape(op, "each side", *side, condition.sizes());
+// Of the condition, x and y.
+typedef int64_t Strides __attribute__((vector_size(32)));
+using Loop = LoopOf<Strides>;
+
+// The axes from the outermost in memory to the innermost, by the first operand that is not broadcast.
+std::vector<int64_t> memory_order(const std::vector<Loop>& axes) {
+  std::vector<int64_t> order(axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (int k = 0; k < 3; ++k) {
+    if (std::any_of(axes.begin(), axes.end(), [=](const Loop& axis) { return axis.size > 1 && !axis.stride[k]; })) continue;
+    // An axis of one element keeps its place.
+    for (size_t i = 0; i < order.size(); ++i) {
+      for (size_t j = i + 1; j < order.size(); ++j) {
+        const Loop &early = axes[order[i]], &late = axes[order[j]];
+        if (early.size > 1 && late.size > 1 && late.stride[k] > early.stride[k]) std::swap(order[i], order[j]);
+      }
+    }
+    break;
   }
-  TORCHTF_CHECK(x.element_size() <= 8, op, ": there is no kernel for dtype ", x.scalar_type());
-  Tensor out = empty(condition.sizes(), x.scalar_type());
-  const Tensor flags = as_contiguous(condition), a = as_contiguous(x), b = as_contiguous(y);
-  TORCHTF_SIMD(select_elements(input_data<uint8_t>(flags), a.const_data_ptr(), a.dim() == 0, b.const_data_ptr(),
-                               b.dim() == 0, out.numel(), out.element_size(), out.mutable_data_ptr()));
-  return out;
+  return order;
 }
 
-Tensor select_rows(const Tensor& condition, const Tensor& x, const Tensor& y) {
-  const char* op = "select_rows";
-  for (const Tensor* each : {&condition, &x, &y}) check_readable(op, "each argument", *each, condition);
+// With `ByRows`, the condition is a vector along the first axis, and the sides have one shape.
+template <bool ByRows>
+Tensor select(const Tensor& condition, const Tensor& x, const Tensor& y) {
+  const char* op = ByRows ? "select_rows" : "select";
+  const Tensor* const operands[] = {&condition, &x, &y};
+  for (const Tensor* each : operands) check_readable(op, "each argument", *each, condition);
   check_dtype(op, "condition", condition, ScalarType::Bool);
   check_dtype(op, "y", y, x.scalar_type());
-  check_shape(op, "y", y, x.sizes());
-  TORCHTF_CHECK(x.dim() > 0, op, ": x must have rows");
-  check_shape(op, "condition", condition, x.sizes()[0]);
-  Tensor out = empty(x.sizes(), x.scalar_type());
+  const int64_t element = x.element_size();
+  TORCHTF_CHECK(element <= 8, op, ": there is no kernel for dtype ", x.scalar_type());
+  if (ByRows) {
+    check_shape(op, "y", y, x.sizes());
+    TORCHTF_CHECK(x.dim() > 0, op, ": x must have rows");
+    check_shape(op, "condition", condition, x.sizes()[0]);
+  }
+  const size_t rank = std::max({condition.dim(), x.dim(), y.dim()});
+  std::vector<Loop> axes(rank, Loop{1, {}});
+  for (int k = 0; k < 3; ++k) {
+    const Sizes sizes = operands[k]->sizes(), strides = operands[k]->strides();
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      Loop& axis = axes[ByRows ? i : i + rank - sizes.size()];
+      if (sizes[i] == 1) continue;
+      TORCHTF_CHECK(axis.size == 1 || axis.size == sizes[i], op, ": shape ", sizes, " does not broadcast");
+      axis.size = sizes[i], axis.stride[k] = strides[i];
+    }
+  }
+
+  // As in torch, the result is laid out as its operands are.
+  const std::vector<int64_t> order = memory_order(axes);
+  std::vector<int64_t> layout(2 * rank);
+  std::vector<Loop> loops(rank + 2, Loop{1, {}});
+  int64_t stride = 1;
+  for (size_t i = rank; i-- > 0;) {
+    const int64_t size = (loops[i] = axes[order[i]]).size;
+    layout[order[i]] = size, layout[rank + order[i]] = stride;
+    TORCHTF_CHECK(!__builtin_mul_overflow(stride, std::max<int64_t>(size, 1), &stride), op, ": the result is too large");
+  }
+  Tensor out = empty_strided(Sizes(layout.data(), rank), Sizes(layout.data() + rank, rank), x.scalar_type());
   if (out.numel() == 0) return out;
-  const Tensor flags = as_contiguous(condition), a = as_contiguous(x), b = as_contiguous(y);
-  const uint8_t* take_x = input_data<uint8_t>(flags);
-  const char* const sides[] = {input_data<char>(b), input_data<char>(a)};
+  simplify(loops);
+  while (loops.size() < 2) loops.insert(loops.begin(), Loop{1, {}});
+
+  const Strides down = loops[loops.size() - 2].stride, across = loops.back().stride;
+  const char* const in[] = {input_data<char>(condition), input_data<char>(x), input_data<char>(y)};
   char* data = output_data<char>(out);
-  with_width(out.numel() / flags.numel() * out.element_size(), [&](auto width) {
-    parallel_for(0, flags.numel(), grain_for(width), [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) std::memcpy(data + i * width, sides[take_x[i] != 0] + i * width, width);
+  parallel_for(0, out.numel(), grain_for(element), [&](int64_t first, int64_t last) {
+    each_plane(loops, first, last, [&](int64_t at, const Strides& offset, int64_t rows, int64_t columns) {
+      const auto plane = [&](int k) { return Plane{in[k] + offset[k] * (k ? element : 1), down[k], across[k]}; };
+      TORCHTF_SIMD(select_plane(plane(0), plane(1), plane(2), rows, columns, element, data + at * element));
     });
   });
   return out;
@@ -49,8 +89,8 @@ Tensor select_rows(const Tensor& condition, const Tensor& x, const Tensor& y) {
 }  // namespace
 
 TORCHTF_KERNELS(CPU, m) {
-  m.impl("select", TORCH_BOX(&select));
-  m.impl("select_rows", TORCH_BOX(&select_rows));
+  m.impl("select", TORCH_BOX(&select<false>));
+  m.impl("select_rows", TORCH_BOX(&select<true>));
 }
 
 }  // namespace torchtf::array

@@ -6,9 +6,14 @@
 
 namespace torchtf {
 
+// A matrix, with strides in elements.
+struct Plane {
+  const void* data;
+  int64_t down, across;
+};
+
 TORCHTF_SIMD_DECLARE(
-    // out[i] = condition[i] ? x[i] : y[i], on elements of 1, 2, 4 or 8 bytes. A scalar side has one element.
-    void select_elements(const uint8_t* condition, const void* x, bool x_scalar, const void* y, bool y_scalar,
-                         int64_t size, int bytes, void* out);)
+    // out = condition ? x : y, on elements of 1, 2, 4 or 8 bytes. The rows of `out` follow each other.
+    void select_plane(Plane condition, Plane x, Plane y, int64_t rows, int64_t columns, int bytes, void* out);)
 
 }  // namespace torchtf

@@ -246,11 +246,22 @@ std::tuple<Tensor, Tensor> unique(const Tensor& x) {
   return {distinct, ids};
 }
 
+std::tuple<Tensor, Tensor, Tensor> unique_counts(const Tensor& x) {
+  const auto [distinct, ids] = unique<true>(x);
+  const Tensor counts = empty(distinct.sizes(), ScalarType::Int);
+  int32_t* const count = output_data<int32_t>(counts);
+  const int32_t* const id = input_data<int32_t>(ids);
+  std::fill_n(count, counts.numel(), 0);
+  for (int64_t i = 0, n = ids.numel(); i < n; ++i) ++count[id[i]];
+  return {distinct, ids, counts};
+}
+
 }  // namespace
 
 TORCHTF_KERNELS(CPU, m) {
   m.impl("unique", TORCH_BOX(&unique<false>));
   m.impl("unique_values", TORCH_BOX(&unique<true>));
+  m.impl("unique_counts", TORCH_BOX(&unique_counts));
 }
 
 }  // namespace torchtf::array

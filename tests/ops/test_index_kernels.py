@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import torchtf as tf
 from tests.harness.compare import assert_same
@@ -41,7 +42,44 @@ def bands(make, *shape, k):
     return results
 
 
+def wheres(make):
+    flags, x, y = below(2, 3, 101, 211).bool(), make(3, 101, 211), make(3, 101, 211)
+    conditions = [flags, flags[..., :1], flags[0, 0], flags[:, :1], flags[0, 0, 0]]
+    sides = [(x, y), (x[0, 0], y), (x, y[0, 0, 0]), (x[..., :1], y[:, :1])]
+    results = [tf.where(condition, *pair) for condition in conditions for pair in sides]
+    return [*results, tf.where(flags.mT, x.mT, y.mT), tf.where(flags[..., :1], x[..., :3], y[..., 5:8])]
+
+
+def pads(make, shape, paddings):
+    results = [tf.pad(make(*shape), paddings, mode) for mode in ("CONSTANT", "REFLECT", "SYMMETRIC")]
+    return [*results, tf.pad(make(*shape), paddings, constant_values=7)]
+
+
+def searches(make, *outer, size):
+    rows, keys = make(*outer, size), make(*outer, 2003)
+    if rows.dtype not in (torch.float32, torch.int64):
+        return []
+    return [tf.searchsorted(x, keys, side) for x in (rows, rows.sort().values) for side in ("left", "right")]
+
+
 CASES = {
+    "where": wheres,
+    "coordinates": lambda make: [tf.where(make(*n) == 5) for n in [(70_001,), (301, 211), (31, 1, 9, 211)]],
+    "mask_elements": lambda make: tf.boolean_mask(make(301, 211), below(3, 301, 211) > 0),
+    "pad_short_rows": lambda make: pads(make, (3, 9001, 3), [[0, 0], [1, 2], [2, 1]]),
+    "pad_rows": lambda make: pads(make, (2, 3, 301, 40), [[0, 0], [0, 0], [0, 0], [7, 1]]),
+    "pad_a_vector": lambda make: pads(make, (200_001,), [[3, 5]]),
+    "sequence_mask": lambda make: [tf.sequence_mask(below(99, 7, 1001) - 9, n) for n in (4, 37, 64, 81)],
+    "searchsorted": lambda make: [searches(make, 3, size=n) for n in (0, 1, 4, 255, 256)],
+    "take": lambda make: [tf.gather(make(31, 5, 211), below(5, 9, 11), axis=axis) for axis in range(3)],
+    "take_by_batch": lambda make: [
+        tf.gather(make(31, 7, 53, 5), below(5, 31, 9, 3), axis=axis, batch_dims=1) for axis in (1, 2, 3)
+    ],
+    "take_from_a_table": lambda make: [
+        tf.gather(make(9001, n), below(9001, 20_001)) for n in (1, 2, 3, 4, 40)
+    ],
+    "partition_elements": lambda make: tf.dynamic_partition(make(70_001), below(3, 70_001), 3),
+    "stitch_elements": lambda make: tf.dynamic_stitch([below(999, 301)] * 2, [make(301), make(602)[1::2]]),
     "tile": lambda make: tf.tile(make(31, 1, 53), [3, 7, 5]),
     "tile_elements": lambda make: tf.tile(make(9001, 1), [1, 17]),
     "tile_one_row": lambda make: tf.tile(make(1), [200_001]),
@@ -94,6 +132,33 @@ def test_the_kernel_gives_what_the_formula_does(name, dtype, strided):
     assert_same(CASES[name](make), expected)
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_the_kernel_has_the_gradients_of_the_formula(name):
+    def derivatives():
+        leaves = []
+
+        def make(*shape):
+            leaves.append(below(9, *shape).double().requires_grad_())
+            return leaves[-1]
+
+        results = [y for y in tree_leaves(CASES[name](make)) if y.requires_grad]
+        if not results:
+            return []
+        weights = [below(7, *y.shape).double().requires_grad_() for y in results]
+        first = torch.autograd.grad(results, leaves, weights, create_graph=True)
+        return first, torch.autograd.grad(first, weights, [x.detach() for x in leaves])
+
+    with Formula():
+        expected = derivatives()
+    torch.testing.assert_close(derivatives(), expected, rtol=1e-14, atol=0)
+
+
+def test_where_lays_its_result_out_as_torch_does():
+    x = torch.zeros(2, 5, 1, 7, 3).permute(0, 4, 2, 1, 3)
+    for flags in (x > 0, x[:, :1] > 0):
+        assert tf.where(flags, x, 1.0).squeeze().stride() == torch.where(flags, x, 1.0).squeeze().stride()
+
+
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
 def test_invert_permutation(dtype):
     order = below(2**40, 100_003).argsort().to(dtype)
@@ -125,8 +190,9 @@ def test_nan_propagates_from_either_side(op):
 def test_valid_calls_stay_on_the_kernels():
     # A kernel that refused them would be covered by its formula, and only be slow.
     with torch.profiler.profile() as profile:
-        for case in CASES.values():
-            case(lambda *shape: torch.zeros(shape))
+        for name, case in CASES.items():
+            if name != "take_by_batch":  # It checks its indices first.
+                case(lambda *shape: torch.zeros(shape))
         tf.invert_permutation(torch.tensor([1, 0]))
     seen = {event.name.removeprefix("aten::") for event in profile.events()}
     assert not seen & {

@@ -47,13 +47,14 @@ def reverse_sequence(d):
     "searchsorted",
     sample=lambda n: call(T(np.sort(floats(n, n).array)), floats(n, n, seed=1)),
     torch=torch.searchsorted,
+    routes=True,
     large=256,
 )
 def searchsorted(d):
     outer, dtype = d.shape(0, 3, high=3), d.dtype(REAL)
     least = 0 if all(outer) else 1
     sequence = d.tensor([*outer, d.size(least, 6)], dtype, special=True)
-    ordered = np.sort(np.where(np.isnan(sequence.array), np.zeros_like(sequence.array), sequence.array))
+    ordered = sequence.array if d.rarely() else np.sort(sequence.array)
     outer = d.choice([grown(d, outer), outer[::-1]]) if d.rarely() else outer
     values = d.tensor([*outer, d.size(least)], dtype, special=True)
     side = "middle" if d.rarely() else d.choice(["left", "right"])

@@ -44,7 +44,7 @@ _boolean_mask = define(
     "boolean_mask(Tensor data, Tensor mask, int axis) -> Tensor",
     _pack,
     # The kernel would copy all of a strided input, however little of it is kept.
-    accepts=lambda data, mask, axis: data.is_contiguous(),
+    accepts=lambda data, mask, axis: data.is_contiguous() or data.numel() == mask.numel(),
     fake=_fake_pack,
     setup=_save,
     backward=lambda ctx, grad: (_boolean_unmask(grad, *ctx.saved_tensors, ctx.axis), None, None),

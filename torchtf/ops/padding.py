@@ -51,7 +51,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     axes = _padded_axes(ctx.paddings)
     # Each fold writes into a view of this one copy.
-    grad = grad if ctx.mode == _CONSTANT else grad.clone()
+    grad = grad if ctx.mode == _CONSTANT else pad_with_zeros(grad, [0] * len(ctx.paddings))
     for axis, before, after in axes:
         size = grad.shape[axis] - before - after
         core = grad.narrow(axis, before, size)
@@ -70,6 +70,11 @@ _pad = define(
     backward=_backward,
     inline=True,
 )
+
+
+def pad_with_zeros(x: Tensor, paddings: list[int]) -> Tensor:
+    """`pad`, for checked paddings in one flat list."""
+    return as_dtype_of(_pad(as_signed(x), paddings, _CONSTANT, None), x)
 
 
 @export("pad")

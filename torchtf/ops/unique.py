@@ -1,6 +1,7 @@
 """The distinct values of a vector, in the order in which they first appear."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -56,14 +57,22 @@ def _gathered(x: Tensor) -> tuple[Tensor, Tensor]:
 _unique_values = accelerate("unique_values(Tensor x) -> (Tensor, Tensor)", _gathered)
 
 
-def _distinct(op: str, value: TensorLike, out_idx: DTypeLike) -> Unique:
+def _counted(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    y, numbers = _unique_values(x)
+    return y, numbers, numbers.new_zeros(y.shape).index_add(0, numbers, torch.ones_like(numbers))
+
+
+_unique_counts = accelerate("unique_counts(Tensor x) -> (Tensor, Tensor, Tensor)", _counted)
+
+
+def _distinct(op: str, find: Callable[..., Any], value: TensorLike, out_idx: DTypeLike) -> list[Tensor]:
     x, dtype = to_tensor(op, "x", value), to_dtype(op, "out_idx", out_idx)
     require_dtype(op, "out_idx", dtype, INDEX)
     require_dtype(op, "x", x.dtype, _ORDERED, NotFoundError)
     if x.dim() != 1 or known(x.numel() >= 2**31):
         raise InvalidArgumentError(f"{op}: x must be a vector of under 2^31 elements, not {tuple(x.shape)}")
-    y, numbers = _unique_values(as_signed(x))
-    return Unique(as_dtype_of(y, x), numbers if dtype is torch.int32 else numbers.long())
+    y, *numbers = find(as_signed(x))
+    return [as_dtype_of(y, x), *(numbers if dtype is torch.int32 else [each.long() for each in numbers])]
 
 
 @export("unique", "array_ops.unique")
@@ -75,7 +84,7 @@ def unique(x: TensorLike, out_idx: DTypeLike = torch.int32, name: str | None = N
     >>> tf.unique([9, 2, 9])
     Unique(y=tensor([9, 2], dtype=torch.int32), idx=tensor([0, 1, 0], dtype=torch.int32))
     """
-    return _distinct("unique", x, out_idx)
+    return Unique(*_distinct("unique", _unique_values, x, out_idx))
 
 
 @export("unique_with_counts", "array_ops.unique_with_counts")
@@ -87,5 +96,4 @@ def unique_with_counts(
     >>> tf.unique_with_counts([9, 2, 9]).count
     tensor([2, 1], dtype=torch.int32)
     """
-    y, idx = _distinct("unique_with_counts", x, out_idx)
-    return UniqueWithCounts(y, idx, idx.new_zeros(y.shape).index_add(0, idx, torch.ones_like(idx)))
+    return UniqueWithCounts(*_distinct("unique_with_counts", _unique_counts, x, out_idx))

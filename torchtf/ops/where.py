@@ -15,18 +15,6 @@ from torchtf._core.shapes import broadcast_shape
 from torchtf._core.tracing import same_shape
 from torchtf._native import accelerate, define
 
-# Below this size a kernel's call costs more than torch's branch on each element.
-_KERNEL_ELEMENTS = 2048
-
-
-def _is_plain(condition: Tensor, x: Tensor, y: Tensor) -> bool:
-    return (
-        condition.numel() >= _KERNEL_ELEMENTS
-        and x.itemsize <= 8
-        and condition.is_contiguous()
-        and all(not side.dim() or (side.shape == condition.shape and side.is_contiguous()) for side in (x, y))
-    )
-
 
 def _save(ctx: Any, inputs: tuple[Tensor, Tensor, Tensor], output: Tensor) -> None:
     condition, x, y = inputs
@@ -46,7 +34,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 _select = define(
     "select(Tensor condition, Tensor x, Tensor y) -> Tensor",
     torch.where,
-    accepts=_is_plain,
+    accepts=lambda condition, x, y: x.itemsize <= 8,
     setup=_save,
     backward=_backward,
     inline=True,
@@ -72,15 +60,16 @@ def _select_unbroadcast(flags: Tensor, x: Tensor, y: Tensor) -> Tensor:
 _select_rows = accelerate(
     "select_rows(Tensor condition, Tensor x, Tensor y) -> Tensor",
     _select_unbroadcast,
-    accepts=lambda flags, x, y: x.is_contiguous() and y.is_contiguous(),
+    accepts=lambda flags, x, y: x.itemsize <= 8,
 )
+_nonzero = accelerate("coordinates(Tensor mask) -> Tensor", torch.nonzero)
 
 
 def _coordinates(condition: TensorLike) -> Tensor:
     flags = to_tensor("where", "condition", condition)
     if not flags.dim():
         raise InvalidArgumentError("where: without x and y, condition must have at least one axis")
-    return as_signed(flags).nonzero()
+    return _nonzero(flags if flags.dtype is torch.bool else flags.bool())
 
 
 def _operands(condition: TensorLike, x: TensorLike | None, y: TensorLike | None) -> list[Tensor]:

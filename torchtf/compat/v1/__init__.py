@@ -47,11 +47,12 @@ from torchtf.compat.v1 import (
 from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
 from torchtf.ops.arrays.blocks import batch_to_space_v1 as batch_to_space
 from torchtf.ops.arrays.blocks import space_to_batch_v1 as space_to_batch
+from torchtf.ops.arrays.coordinates import gather_nd_v1 as gather_nd
+from torchtf.ops.arrays.coordinates import scatter_nd
 from torchtf.ops.arrays.diagonals import diag as matrix_diag
 from torchtf.ops.arrays.diagonals import diag_part as matrix_diag_part
 from torchtf.ops.arrays.diagonals import set_diag as matrix_set_diag
 from torchtf.ops.arrays.dimension import Dimension, dimension_value
-from torchtf.ops.arrays.gathering import gather_nd_v1 as gather_nd
 from torchtf.ops.arrays.gathering import gather_v1 as gather
 from torchtf.ops.arrays.identities import assert_all_finite_v1 as verify_tensor_all_finite
 from torchtf.ops.arrays.identities import (
@@ -77,7 +78,6 @@ from torchtf.ops.arrays.reshaping import expand_dims_v1 as expand_dims
 from torchtf.ops.arrays.reshaping import squeeze_v1 as squeeze
 from torchtf.ops.arrays.reshaping import transpose_v1 as transpose
 from torchtf.ops.arrays.scattering import (
-    scatter_nd,
     tensor_scatter_nd_add,
     tensor_scatter_nd_max,
     tensor_scatter_nd_min,

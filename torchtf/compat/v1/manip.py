@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.ops.arrays.blocks import batch_to_space_nd, space_to_batch_nd
-from torchtf.ops.arrays.gathering import gather_nd_v1 as gather_nd
+from torchtf.ops.arrays.coordinates import gather_nd_v1 as gather_nd
+from torchtf.ops.arrays.coordinates import scatter_nd
 from torchtf.ops.arrays.reshaping import reshape
-from torchtf.ops.arrays.scattering import scatter_nd
 from torchtf.ops.arrays.slicing import reverse, roll
 from torchtf.ops.arrays.tiling import tile
 

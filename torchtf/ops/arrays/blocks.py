@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from torchtf._core.arguments import either
@@ -14,6 +13,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_ints, to_pairs
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
+from torchtf.ops.padding import pad_with_zeros
 
 
 def _arguments(
@@ -100,8 +100,8 @@ def space_to_batch_nd(
         for axis, pair in enumerate(pairs, 1):
             shape[axis] += sum(pair)
         checked_shape(op, "the padded input", shape)
-        sides = [0, 0] * (len(shape) - 1 - len(pairs)) + [side for pair in pairs[::-1] for side in pair]
-        x = torch.constant_pad_nd(x, sides)
+        sides = [0, 0, *[side for pair in pairs for side in pair]] + [0, 0] * (len(shape) - 1 - len(pairs))
+        x = pad_with_zeros(x, sides)
     return _to_batch(x, blocks)
 
 

@@ -1,6 +1,7 @@
 """Reading slices at given indices."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,16 +15,16 @@ from torchtf._core.tracing import known, readable, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import (
     bounded,
-    flat_rows,
-    ignores_bad_indices,
-    is_dense,
     require_inside,
     to_indices,
 )
 
+_SUMMED = (torch.float32, torch.float64)
+# Below this size, torch's own autograd costs less than a Function does.
+_TRAINED_ELEMENTS = 4096
 
-def take(x: Tensor, indices: Tensor, axis: int, batch: int = 0) -> Tensor:
-    """Gather along `axis`, separately for each of the first `batch` axes. Indices must be in range."""
+
+def _taken(x: Tensor, indices: Tensor, axis: int, batch: int) -> Tensor:
     if not batch and indices.dim() == 1:
         return x.index_select(axis, indices)
     # One call in place of three, but its gradient is slow for short rows.
@@ -46,7 +47,45 @@ def take(x: Tensor, indices: Tensor, axis: int, batch: int = 0) -> Tensor:
     )
 
 
-def _masked_take(x: Tensor, indices: Tensor, inside: Tensor | None, axis: int, batch: int) -> Tensor:
+def _untaken(grad: Tensor, indices: Tensor, sizes: list[int], axis: int, batch: int) -> Tensor:
+    count, middle, inner = (
+        math.prod(sizes[:batch]),
+        math.prod(sizes[batch:axis]),
+        math.prod(sizes[axis + 1 :]),
+    )
+    picks = math.prod(indices.shape[batch:])
+    spread = indices.long().reshape(count, 1, picks, 1).expand(count, middle, picks, inner)
+    zeros = grad.new_zeros(count, middle, sizes[axis], inner)
+    return zeros.scatter_add(2, spread, grad.reshape(spread.shape)).view(sizes)
+
+
+def _pays(x: Tensor, indices: Tensor, axis: int, batch: int) -> bool:
+    if not x.is_contiguous():  # The kernel would copy all of it.
+        return False
+    return not x.requires_grad or (x.dtype in _SUMMED and x.numel() + indices.numel() >= _TRAINED_ELEMENTS)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, indices, axis, batch = inputs
+    ctx.save_for_backward(indices)
+    ctx.options = list(x.shape), axis, batch
+
+
+_untake = accelerate(
+    "untake(Tensor grad, Tensor indices, int[] sizes, int axis, int batch) -> Tensor", _untaken
+)
+# Gathers along `axis`, separately for each of the first `batch` axes. Indices must be in range.
+take = accelerate(
+    "take(Tensor x, Tensor indices, int axis, int batch) -> Tensor",
+    _taken,
+    _pays,
+    setup=_save,
+    backward=lambda ctx, grad: (_untake(grad, *ctx.saved_tensors, *ctx.options), None, None, None),
+)
+
+
+def masked_take(x: Tensor, indices: Tensor, inside: Tensor | None, axis: int, batch: int) -> Tensor:
+    """`take`, with zeros where an index was not `inside`."""
     if inside is None:
         return take(x, indices, axis, batch)
     if known(x.shape[axis] == 0):
@@ -68,7 +107,7 @@ def checked_take(label: str, x: Tensor, indices: Tensor, axis: int, batch: int =
     if not readable(indices) or hollow:
         context = f"for axis {axis} of params"
         return as_dtype_of(
-            _masked_take(bits, *bounded(indices, [sizes[axis]], label, context, hollow), axis, batch), x
+            masked_take(bits, *bounded(indices, [sizes[axis]], label, context, hollow), axis, batch), x
         )
     # torch's own check is free, but does not cover indices that have been given an offset.
     if not batch or axis == len(sizes) - 1:
@@ -80,7 +119,8 @@ def checked_take(label: str, x: Tensor, indices: Tensor, axis: int, batch: int =
     return as_dtype_of(take(bits, indices, axis, batch), x)
 
 
-def _require_batch(op: str, x: torch.Size, indices: torch.Size, batch: int) -> None:
+def require_batch(op: str, x: torch.Size, indices: torch.Size, batch: int) -> None:
+    """Raise unless both shapes start with the same `batch` sizes."""
     if not same_shape(x[:batch], indices[:batch]):
         raise InvalidArgumentError(
             f"{op}: params {tuple(x)} and indices {tuple(indices)} must agree in their first {batch} axes"
@@ -116,7 +156,7 @@ def gather(
                 f"{op}: batch_dims = {given} must not exceed axis, {along}, "
                 f"or the rank of indices, {index.dim()}"
             )
-        _require_batch(op, x.shape, index.shape, batch)
+        require_batch(op, x.shape, index.shape, batch)
     return checked_take("gather: indices", x, index, along, batch)
 
 
@@ -135,67 +175,3 @@ def gather_v1(
     tensor([7., 5.])
     """
     return gather(params, indices, validate_indices, axis, batch_dims)
-
-
-def _slices_at(x: Tensor, index: Tensor, batch: int = 0, ignore: bool = False) -> Tensor:
-    op, sizes = "gather_nd", x.shape
-    if not 0 <= batch < min(index.dim(), len(sizes)):
-        raise InvalidArgumentError(
-            f"{op}: batch_dims = {batch} must be at least 0, and below the ranks of params {tuple(sizes)} "
-            f"and indices {tuple(index.shape)}"
-        )
-    end = batch + int(index.shape[-1])
-    if end > len(sizes):
-        raise InvalidArgumentError(
-            f"{op}: indices {tuple(index.shape)} holds more coordinates than params {tuple(sizes)} has axes"
-        )
-    if batch:
-        _require_batch(op, sizes, index.shape, batch)
-    elif end > 1 and not ignore and readable(index) and not x.is_contiguous():
-        # Merging its axes would copy all of it.
-        require_inside(index, sizes[:end], "gather_nd: indices", "for params")
-        return as_dtype_of(as_signed(x)[index.unsqueeze(0).unbind(-1)].squeeze(0), x)
-    rows, inside = flat_rows(index, sizes[batch:end], "gather_nd: indices", "for params", ignore)
-    table = as_signed(x).reshape(*sizes[:batch], math.prod(sizes[batch:end]), *sizes[end:])
-    return as_dtype_of(_masked_take(table, rows, inside, batch, batch), x)
-
-
-_gather_nd = accelerate("gather_nd(Tensor x, Tensor indices) -> Tensor", _slices_at, is_dense)
-
-
-@export("gather_nd")
-def gather_nd(
-    params: TensorLike,
-    indices: TensorLike,
-    batch_dims: IntLike = 0,
-    name: str | None = None,
-    bad_indices_policy: str = "",
-) -> Tensor:
-    """Take the slices whose leading coordinates lie along the last axis of `indices`.
-
-    The shape is `indices.shape[:-1] + params.shape[batch_dims + indices.shape[-1]:]`. A bad coordinate
-    raises on the CPU, and gives zeros on other devices or with `bad_indices_policy="IGNORE"`.
-
-    >>> tf.gather_nd([[1.0, 2.0], [3.0, 4.0]], [[1, 0], [0, 1]])
-    tensor([3., 2.])
-    """
-    op = "gather_nd"
-    index, x = to_indices(op, "indices", indices, to_tensor(op, "params", params))
-    batch, ignore = to_int(op, "batch_dims", batch_dims), ignores_bad_indices(op, bad_indices_policy)
-    return _slices_at(x, index, batch, ignore) if batch or ignore else _gather_nd(x, index)
-
-
-@export("compat.v1.gather_nd", "array_ops.gather_nd")
-def gather_nd_v1(
-    params: TensorLike,
-    indices: TensorLike,
-    name: str | None = None,
-    batch_dims: IntLike = 0,
-    bad_indices_policy: str = "",
-) -> Tensor:
-    """`tf.gather_nd` with TensorFlow 1's parameters.
-
-    >>> tf.compat.v1.gather_nd([[1.0, 2.0], [3.0, 4.0]], [[1], [0]], batch_dims=1)
-    tensor([2., 3.])
-    """
-    return gather_nd(params, indices, batch_dims, name, bad_indices_policy)

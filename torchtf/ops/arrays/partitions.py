@@ -1,6 +1,7 @@
 """Dealing rows out to several tensors, and merging them again. Result sizes depend on the indices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,7 +42,23 @@ def _dealt(x: Tensor, partitions: Tensor, count: int) -> list[Tensor]:
     return [as_dtype_of(rows.index_select(0, part), x) for part in order.split_with_sizes(sizes)[:count]]
 
 
-_partition = accelerate("dynamic_partition(Tensor x, Tensor partitions, int count) -> Tensor[]", _dealt)
+def _save(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Any) -> None:
+    ctx.save_for_backward(inputs[1])
+    ctx.shape = inputs[0].shape
+
+
+def _backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
+    (labels,) = ctx.saved_tensors
+    places = _partition(torch.arange(labels.numel(), device=labels.device), labels.reshape(-1), len(grads))
+    return _stitch([*grads, *places]).view(ctx.shape), None, None
+
+
+_partition: Callable[..., Sequence[Tensor]] = accelerate(
+    "dynamic_partition(Tensor x, Tensor partitions, int count) -> Tensor[]",
+    _dealt,
+    setup=_save,
+    backward=_backward,
+)
 
 
 @export("dynamic_partition")
@@ -57,7 +74,7 @@ def dynamic_partition(
     """
     op = "dynamic_partition"
     labels, x = to_indices(op, "partitions", partitions, to_tensor(op, "data", data))
-    return _partition(x, labels, to_int(op, "num_partitions", num_partitions))
+    return list(_partition(x, labels, to_int(op, "num_partitions", num_partitions)))
 
 
 def _merged(operands: list[Tensor]) -> Tensor:

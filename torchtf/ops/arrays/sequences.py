@@ -1,6 +1,7 @@
 """Batches of sequences with their own lengths, and searching in sorted ones."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,17 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, require_scalar, to_axis
 from torchtf._core.tracing import known, readable, same_shape
 from torchtf._native import accelerate
+from torchtf.ops.arrays.coordinates import KERNEL_DTYPES
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.math.unsigned import to_ordered
+
+
+def _compared(x: Tensor, width: int) -> Tensor:
+    steps = torch.arange(width, dtype=torch.int64 if known(width >= 2**31) else x.dtype, device=x.device)
+    return steps < x.unsqueeze(-1)
+
+
+_mask = accelerate("sequence_mask(Tensor lengths, int width) -> Tensor", _compared)
 
 
 @export("sequence_mask", "array_ops.sequence_mask")
@@ -59,9 +69,7 @@ def sequence_mask(
             x, width = x.to(width.dtype).ceil(), width.ceil()
         width = width.long().item()
     checked_shape(op, "lengths with maxlen", [*x.shape, width])
-    x = x if x.dtype in INDEX else x.long()
-    steps = torch.arange(width, dtype=torch.int64 if known(width >= 2**31) else x.dtype, device=x.device)
-    mask = steps < x.unsqueeze(-1)
+    mask = _mask(x if x.dtype in INDEX else x.long(), width)
     return mask if dtype is None or dtype is torch.bool else mask.to(to_dtype(op, "dtype", dtype))
 
 
@@ -80,8 +88,16 @@ def _reversed(x: Tensor, lengths: Tensor, time: int, batch: int) -> Tensor:
     return as_dtype_of(as_signed(x).gather(time, sources.expand(x.shape)), x)
 
 
-_reverse_sequence = accelerate(
-    "reverse_sequence(Tensor x, Tensor lengths, int time, int batch) -> Tensor", _reversed
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.save_for_backward(inputs[1])
+    ctx.axes = inputs[2:]
+
+
+_reverse_sequence: Callable[..., Tensor] = accelerate(
+    "reverse_sequence(Tensor x, Tensor lengths, int time, int batch) -> Tensor",
+    _reversed,
+    setup=_save,
+    backward=lambda ctx, grad: (_reverse_sequence(grad, *ctx.saved_tensors, *ctx.axes), None, None, None),
 )
 
 
@@ -130,6 +146,21 @@ def reverse_sequence_v1(
     return reverse_sequence(input, seq_lengths, time, either(op, batch_axis=batch_axis, batch_dim=batch_dim))
 
 
+def _searched(rows: Tensor, keys: Tensor, right: bool, narrow: bool) -> Tensor:
+    # TensorFlow moves on past what is below the key, and torch past what is not at least the key.
+    unordered = not right and keys.is_floating_point()
+    rows = rows.masked_fill(rows.isnan(), math.inf) if unordered else rows
+    found = torch.searchsorted(rows.contiguous(), keys.contiguous(), out_int32=narrow, right=right)
+    return found.masked_fill(keys.isnan(), 0) if unordered else found
+
+
+_search = accelerate(
+    "searchsorted(Tensor rows, Tensor keys, bool right, bool narrow) -> Tensor",
+    _searched,
+    lambda rows, *_: rows.dtype in KERNEL_DTYPES,
+)
+
+
 @export("searchsorted", "array_ops.searchsorted")
 def searchsorted(
     sorted_sequence: TensorLike,
@@ -160,13 +191,9 @@ def searchsorted(
         )
     if not same_shape(rows.shape[:-1], keys.shape[:-1]):
         rows = rows.reshape(*keys.shape[:-1], rows.shape[-1])
-    found = torch.searchsorted(
-        to_ordered(rows).contiguous(),
-        to_ordered(keys).contiguous(),
-        out_int32=dtype is torch.int32,
-        side=side,
-    )
-    return found.masked_fill(keys.isnan(), 0) if side == "left" and keys.is_floating_point() else found
+    if rows.requires_grad or keys.requires_grad:
+        rows, keys = rows.detach(), keys.detach()
+    return _search(to_ordered(rows), to_ordered(keys), side == "right", dtype is torch.int32)
 
 
 def _inverted(order: Tensor) -> Tensor:
