@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.compiler import is_compiling
 
 from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, snapshot, to_tensor, to_tensor_list
@@ -21,28 +20,21 @@ from torchtf.ops.linalg.decompositions import svd
 from torchtf.ops.math.division import as_quotient
 from torchtf.ops.math.operands import narrowed, operand, widened
 from torchtf.ops.math.reductions import reduce_max, reduce_sum, reduced_axes
+from torchtf.ops.math.summaries import NORM, is_large, summary
 
 _SIGNED_NUMBERS = INEXACT | SIGNED
-_BLOCK = 1024
 
 
 def _euclidean(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     """Return the real 2-norm over `axes`. Its gradient at zero is zero."""
     if not axes:
         return x.abs()
-    if is_compiling() or not x.is_cpu or x.numel() <= 4 * _BLOCK:
+    if not is_large(x):
         return torch.linalg.vector_norm(x, 2, axes, keepdims)
-    # On the CPU torch adds the squares in sequence, which loses 3 of float32's digits on long axes.
-    shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-    result, summed = (widened(x).reshape(-1), [0]) if len(axes) == x.dim() else (widened(x), axes)
-    for axis in sorted(summed, reverse=True):
-        while (size := result.shape[axis]) > 4 * _BLOCK:
-            blocks, rest = result.split([size - size % _BLOCK, size % _BLOCK], axis)
-            parts = torch.linalg.vector_norm(blocks.unflatten(axis, (-1, _BLOCK)), 2, axis + 1)
-            result = torch.cat([parts, torch.linalg.vector_norm(rest, 2, axis, True)], axis)
-        result = torch.linalg.vector_norm(result, 2, axis, True)
-    result = narrowed(result, x).view(shape)
-    return result if keepdims else result.squeeze(axes)
+    if x.dtype in COMPLEX:
+        result = summary(torch.view_as_real(x.resolve_conj()), [*axes, x.dim()], keepdims, NORM)
+        return result.squeeze(-1) if keepdims else result
+    return narrowed(summary(widened(x), axes, keepdims, NORM), x)
 
 
 def _vector_norm(op: str, x: Tensor, order: Any, axes: list[int], keepdims: bool) -> Tensor:
@@ -167,7 +159,7 @@ def clip_by_norm(
         return snapshot(x, x)
     size = _euclidean(widened(x), reduced_axes(op, x, axes), True)
     if isinstance(clip_norm, (int, float)) and clip_norm > 0:
-        return narrowed(x / (size / clip_norm).clamp(min=1), x)
+        return narrowed(x * torch.div(clip_norm, size.clamp(min=clip_norm)), x)
     limit = _limit(op, clip_norm, size).clamp(min=0)
     if not same_shape(tuple(broadcast_shape(op, t=x.shape, clip_norm=limit.shape)), x.shape):
         raise ValueError(f"{op}: clip_norm {tuple(limit.shape)} must broadcast to t's shape {tuple(x.shape)}")

@@ -32,6 +32,7 @@ from torchtf._native import define
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import BOOL, differentiated, highest, lowest, narrowed, operand, plain, widened
 from torchtf.ops.math.scans import cumprod
+from torchtf.ops.math.summaries import MAX, MIN, is_large, summary
 
 _MANY_BOOLS = 4096
 
@@ -48,6 +49,15 @@ def reduced_axes(op: str, x: Tensor, axis: IntsLike | None) -> list[int]:
     elif isinstance(axis, (list, tuple)) and axis and isinstance(axis[0], (list, tuple)):
         axis = to_tensor(op, "axis", axis, device="cpu").reshape(-1)
     return to_axes(op, "axis", axis, rank)
+
+
+def over_axes(
+    op: str, x: Tensor, axis: IntsLike | None, keepdims: bool | None
+) -> tuple[Tensor, list[int], bool]:
+    """Return the arguments for one of torch's reductions."""
+    axes = reduced_axes(op, x, axis)
+    # torch reads an empty list as all axes, so a new axis of size 1 stands in.
+    return (x, axes, bool(keepdims)) if axes else (x[..., None], [x.dim()], False)
 
 
 def _count(x: Tensor, axes: list[int]) -> int:
@@ -97,6 +107,8 @@ def _product(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     result = widened(as_signed(x))
     if len(axes) == 1:
         result = _product_along(result, axes[0], keepdims)
+    elif len(axes) == x.dim() and not keepdims:
+        result = _product_along(result.reshape(-1), 0, False)
     else:
         for axis in axes[::-1]:
             result = _product_along(result, axis, True)
@@ -119,6 +131,8 @@ def _mean(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
 
 
 def _extreme(x: Tensor, axes: list[int], keepdims: bool, greatest: bool) -> Tensor:
+    if x.dtype in FLOATING and is_large(x):
+        return summary(x, axes, keepdims, MAX if greatest else MIN)
     key = unsigned.to_ordered(x)
     if known(x.numel() == 0):
         low, high = (-math.inf, math.inf) if x.dtype in FLOATING else (lowest(key.dtype), highest(key.dtype))
@@ -157,10 +171,7 @@ def _reduce(
     axis: IntsLike | None,
     keepdims: bool | None,
 ) -> Tensor:
-    x = operand(op, value, allowed, "input_tensor")
-    axes = reduced_axes(op, x, axis)
-    # torch reads an empty list as all axes, so a new axis of size 1 stands in.
-    return kernel(x, axes, bool(keepdims)) if axes else kernel(x[..., None], [x.dim()], False)
+    return kernel(*over_axes(op, operand(op, value, allowed, "input_tensor"), axis, keepdims))
 
 
 @export("math.reduce_sum")

@@ -1,6 +1,5 @@
 """Reductions that take several steps: spreads, log-sum-exp and normalization."""
 
-import torch
 from torch import Tensor
 
 from torchtf._core.arguments import either
@@ -8,27 +7,16 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import COMPLEX, FLOATING, INEXACT
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
-from torchtf._core.tracing import known
 from torchtf.ops.math.extrema import maximum
-from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
-from torchtf.ops.math.reductions import reduce_max, reduce_sum, reduced_axes
-
-# torch's norm needs no temporary, but it adds in sequence, so its error grows with longer rows.
-_SHORT = 2048
-
-
-def _squared_magnitude(x: Tensor) -> Tensor:
-    return x.real.square() + x.imag.square() if x.dtype in COMPLEX else x.square()
+from torchtf.ops.math.operands import narrowed, operand, pair, widened
+from torchtf.ops.math.reductions import over_axes, reduce_max
+from torchtf.ops.math.summaries import SQUARES, mean_and_variance, summary
 
 
 def _variance(op: str, x: Tensor, axis: IntsLike | None, keepdims: bool | None) -> Tensor:
-    axes = reduced_axes(op, x, axis)
-    wide = widened(x)
-    # Two vectorized passes, which beat the single scalar pass of torch.var.
-    deviations = wide - (wide.mean(axes, True) if axes else wide)
-    plain = x.dtype in FLOATING and not differentiated(x)
-    squares = deviations.mul_(deviations) if plain else _squared_magnitude(deviations)
-    return squares.mean(axes, bool(keepdims)) if axes else squares
+    if x.dtype in COMPLEX:
+        return _variance(op, x.real, axis, keepdims) + _variance(op, x.imag, axis, keepdims)
+    return mean_and_variance(*over_axes(op, x, axis, keepdims))[1]
 
 
 @export("math.reduce_variance")
@@ -81,9 +69,7 @@ def reduce_logsumexp(
     """
     op = "reduce_logsumexp"
     x = operand(op, input_tensor, FLOATING, "input_tensor")
-    axes = reduced_axes(op, x, axis)
-    if not axes:
-        x, axes, keepdims = x[..., None], [x.dim()], False
+    x, axes, keepdims = over_axes(op, x, axis, keepdims)
     wide = widened(x)
     shift = reduce_max(wide.detach(), axes, True).nan_to_num(0.0, 0.0, 0.0)
     result = (wide - shift).exp_().sum(axes, True).log() + shift
@@ -107,17 +93,14 @@ def l2_normalize(
     """
     op = "l2_normalize"
     x = operand(op, x, INEXACT)
-    axes = reduced_axes(op, x, axis if dim is None else either(op, axis=axis, dim=dim))
     wide = widened(x)
-    if (
-        axes == [x.dim() - 1]
-        and x.dtype in FLOATING
-        and not differentiated(x)
-        and known(x.shape[-1] <= _SHORT)
-    ):
-        squares = torch.linalg.vector_norm(wide, 2, -1, True).square()
+    terms, axes, keepdims = over_axes(op, wide, axis if dim is None else either(op, axis=axis, dim=dim), True)
+    if x.dtype in COMPLEX:
+        squares = (terms.real.square() + terms.imag.square()).sum(axes, keepdims)
     else:
-        squares = reduce_sum(_squared_magnitude(wide), axes, True)
+        squares = summary(terms, axes, keepdims, SQUARES)
+    if type(epsilon) is float and 0 <= epsilon <= 1:
+        return narrowed(wide * squares.clamp(min=epsilon).rsqrt(), x)
     squares, floor = pair(
         op, squares, widened(epsilon) if isinstance(epsilon, Tensor) else epsilon, FLOATING, ("x", "epsilon")
     )

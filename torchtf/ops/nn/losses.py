@@ -16,7 +16,8 @@ from torchtf.ops.math.casts import cast
 from torchtf.ops.math.division import as_quotient
 from torchtf.ops.math.no_nan import divide_no_nan
 from torchtf.ops.math.operands import narrowed, operand, pair, widened
-from torchtf.ops.math.reductions import reduce_sum
+from torchtf.ops.math.reductions import over_axes, reduce_sum
+from torchtf.ops.math.summaries import HALF_SQUARES, summary
 from torchtf.ops.nn.cross_entropy import require_same_shape
 
 
@@ -28,8 +29,7 @@ def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
     tensor(12.5000)
     """
     x = operand("l2_loss", t, FLOATING, "t")
-    wide = widened(x)
-    return narrowed((wide * wide).sum().mul_(0.5), x)
+    return narrowed(summary(*over_axes("l2_loss", widened(x), None, False), HALF_SQUARES), x)
 
 
 @export("nn.log_poisson_loss")

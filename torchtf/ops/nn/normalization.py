@@ -14,8 +14,9 @@ from torchtf._core.tracing import known
 from torchtf.ops.math.arithmetic import add, multiply, subtract
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.extrema import maximum
-from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
+from torchtf.ops.math.operands import narrowed, operand, pair
 from torchtf.ops.math.reductions import reduce_mean, reduced_axes
+from torchtf.ops.math.summaries import mean_and_variance
 
 
 @export("nn.moments")
@@ -35,17 +36,17 @@ def moments(
     """
     source = operand("moments", x, REAL)
     over = reduced_axes("moments", source, axes)
-    wide = widened(source)
-    mean = reduce_mean(wide, over, True)
-    deviations = subtract(wide, mean.detach())
-    # What rounding left in the mean, which would swamp a variance that is small beside it.
+    if over and source.dtype in FLOATING:
+        mean, variance = mean_and_variance(source, over, bool(keepdims))
+        return narrowed(mean, source), narrowed(variance, source)
+    mean = reduce_mean(source, over, True)
+    deviations = subtract(source, mean.detach())
     error = reduce_mean(deviations, over, True)
-    in_place = over and wide.dtype in FLOATING and not differentiated(wide)
-    squares = deviations.mul_(deviations) if in_place else multiply(deviations, deviations)
-    variance = maximum(subtract(reduce_mean(squares, over, True), multiply(error, error)), 0)
-    if not keepdims:
-        mean, variance = (y.squeeze(over) if over else y.squeeze() for y in (mean, variance))
-    return narrowed(mean, source), narrowed(variance, source)
+    squares = reduce_mean(multiply(deviations, deviations), over, True)
+    variance = maximum(subtract(squares, multiply(error, error)), 0)
+    if keepdims:
+        return mean, variance
+    return (mean.squeeze(over), variance.squeeze(over)) if over else (mean.squeeze(), variance.squeeze())
 
 
 @export("compat.v1.nn.moments")
