@@ -130,7 +130,11 @@ def _moments_backward(
         return _gradient(x, ctx.axes, _MOMENTS, by_variance, by_mean), None, None
     if by_mean is None:
         return None, None, None
-    return (by_mean.reshape(_kept(x, ctx.axes)) * (by_mean.numel() / max(x.numel(), 1))).expand(x.shape), None, None
+    return (
+        (by_mean.reshape(_kept(x, ctx.axes)) * (by_mean.numel() / max(x.numel(), 1))).expand(x.shape),
+        None,
+        None,
+    )
 
 
 _moments = define(
