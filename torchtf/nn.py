@@ -11,18 +11,7 @@ from torchtf.ops.math.exponentials import sigmoid, softplus
 from torchtf.ops.math.ranking import in_top_k, top_k
 from torchtf.ops.math.statistics import l2_normalize
 from torchtf.ops.math.trigonometry import tanh
-from torchtf.ops.nn.activations import (
-    elu,
-    gelu,
-    leaky_relu,
-    log_softmax,
-    relu,
-    relu6,
-    selu,
-    silu,
-    softmax,
-    softsign,
-)
+from torchtf.ops.nn.activations import elu, gelu, leaky_relu, relu, relu6, selu, silu, softsign
 from torchtf.ops.nn.activations import silu as swish
 from torchtf.ops.nn.convolution import conv1d, conv2d, conv3d, convolution
 from torchtf.ops.nn.cross_entropy import (
@@ -46,6 +35,7 @@ from torchtf.ops.nn.pooling import (
     max_pool3d,
     pool,
 )
+from torchtf.ops.nn.softmax import log_softmax, softmax
 from torchtf.ops.nn.transposed import conv1d_transpose, conv2d_transpose, conv3d_transpose, conv_transpose
 
 __all__ = [

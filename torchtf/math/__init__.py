@@ -93,7 +93,8 @@ from torchtf.ops.math.trigonometry import (
     tan,
     tanh,
 )
-from torchtf.ops.nn.activations import log_softmax, softmax, softsign
+from torchtf.ops.nn.activations import softsign
+from torchtf.ops.nn.softmax import log_softmax, softmax
 
 __all__ = [
     "abs",

@@ -14,9 +14,7 @@ from torchtf.ops.math.statistics import l2_normalize
 from torchtf.ops.math.trigonometry import tanh
 from torchtf.ops.math.v1 import in_top_k
 from torchtf.ops.nn.activations import elu, leaky_relu, relu, relu6, selu, silu, softsign
-from torchtf.ops.nn.activations import log_softmax_v1 as log_softmax
 from torchtf.ops.nn.activations import silu as swish
-from torchtf.ops.nn.activations import softmax_v1 as softmax
 from torchtf.ops.nn.convolution import conv1d_v1 as conv1d
 from torchtf.ops.nn.convolution import conv2d_v1 as conv2d
 from torchtf.ops.nn.convolution import conv3d_v1 as conv3d
@@ -47,6 +45,8 @@ from torchtf.ops.nn.pooling_v1 import avg_pool_v1 as avg_pool
 from torchtf.ops.nn.pooling_v1 import avg_pool_v1 as avg_pool2d
 from torchtf.ops.nn.pooling_v1 import max_pool_v1 as max_pool
 from torchtf.ops.nn.pooling_v1 import pool_v1 as pool
+from torchtf.ops.nn.softmax import log_softmax_v1 as log_softmax
+from torchtf.ops.nn.softmax import softmax_v1 as softmax
 from torchtf.ops.nn.transposed import conv1d_transpose, conv_transpose
 from torchtf.ops.nn.transposed import conv2d_transpose_v1 as conv2d_transpose
 from torchtf.ops.nn.transposed import conv3d_transpose_v1 as conv3d_transpose

@@ -1,5 +1,7 @@
 """Reductions that take several steps: spreads, log-sum-exp and normalization."""
 
+import math
+
 from torch import Tensor
 
 from torchtf._core.arguments import either
@@ -9,8 +11,9 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
 from torchtf.ops.math.extrema import maximum
 from torchtf.ops.math.operands import narrowed, operand, pair, widened
-from torchtf.ops.math.reductions import over_axes, reduce_max
-from torchtf.ops.math.summaries import SQUARES, mean_and_variance, summary
+from torchtf.ops.math.reductions import over_axes
+from torchtf.ops.math.softmax_rows import cross_entropy_rows, has_kernel, log_sum
+from torchtf.ops.math.summaries import SQUARES, mean_and_variance, spared, summary
 
 
 def _variance(op: str, x: Tensor, axis: IntsLike | None, keepdims: bool | None) -> Tensor:
@@ -70,9 +73,11 @@ def reduce_logsumexp(
     op = "reduce_logsumexp"
     x = operand(op, input_tensor, FLOATING, "input_tensor")
     x, axes, keepdims = over_axes(op, x, axis, keepdims)
-    wide = widened(x)
-    shift = reduce_max(wide.detach(), axes, True).nan_to_num(0.0, 0.0, 0.0)
-    result = (wide - shift).exp_().sum(axes, True).log() + shift
+    if axes == [x.dim() - 1] and has_kernel(x):
+        result = cross_entropy_rows(spared(x), None)
+        if not math.isnan(result.sum().item()):
+            return result.unsqueeze(-1) if keepdims else result
+    result = log_sum(x, axes)
     return narrowed(result if keepdims else result.squeeze(axes), x)
 
 

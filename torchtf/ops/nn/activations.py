@@ -6,12 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import FLOATING, INEXACT, INTEGER, REAL, SIGNED_TWIN, UNSIGNED
-from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
-from torchtf._core.shapes import IntLike, to_axis
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.extrema import minimum
@@ -150,54 +147,3 @@ def silu(features: TensorLike, beta: TensorLike = 1.0) -> Tensor:
         return _silu(x)
     slope = cast(to_tensor("silu", "beta", beta, device=x.device), x.dtype)
     return x * apply("silu", torch.mul, x, slope, INEXACT, ("features", "beta")).sigmoid_()
-
-
-def _logits(op: str, logits: TensorLike, axis: IntLike | None) -> tuple[Tensor, int]:
-    x = operand(op, logits, FLOATING, "logits")
-    if not x.dim():
-        raise InvalidArgumentError(f"{op}: logits must have at least one axis, but is a scalar")
-    return x, -1 if axis is None else to_axis(op, "axis", axis, x.dim())
-
-
-@export("nn.softmax")
-def softmax(logits: TensorLike, axis: IntLike | None = None, name: str | None = None) -> Tensor:
-    """Return `exp(logits)`, scaled to sum to 1 along `axis`, by default the last.
-
-    >>> tf.nn.softmax([0.0, 1.0])
-    tensor([0.2689, 0.7311])
-    """
-    return torch.softmax(*_logits("softmax", logits, axis))
-
-
-@export("nn.log_softmax")
-def log_softmax(logits: TensorLike, axis: IntLike | None = None, name: str | None = None) -> Tensor:
-    """Return the logarithm of `softmax`, without underflow.
-
-    >>> tf.nn.log_softmax([0.0, 1.0])
-    tensor([-1.3133, -0.3133])
-    """
-    return torch.log_softmax(*_logits("log_softmax", logits, axis))
-
-
-@export("compat.v1.nn.softmax")
-def softmax_v1(
-    logits: TensorLike, axis: IntLike | None = None, name: str | None = None, dim: IntLike | None = None
-) -> Tensor:
-    """`tf.nn.softmax` with TensorFlow 1's parameters.
-
-    >>> tf.compat.v1.nn.softmax([0.0, 0.0], dim=0)
-    tensor([0.5000, 0.5000])
-    """
-    return softmax(logits, either("softmax", axis=axis, dim=dim))
-
-
-@export("compat.v1.nn.log_softmax")
-def log_softmax_v1(
-    logits: TensorLike, axis: IntLike | None = None, name: str | None = None, dim: IntLike | None = None
-) -> Tensor:
-    """`tf.nn.log_softmax` with TensorFlow 1's parameters.
-
-    >>> tf.compat.v1.nn.log_softmax([0.0, 0.0], dim=0)
-    tensor([-0.6931, -0.6931])
-    """
-    return log_softmax(logits, either("log_softmax", axis=axis, dim=dim))

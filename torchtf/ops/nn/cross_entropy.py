@@ -9,7 +9,7 @@ from torch import Tensor
 from torchtf._core.arguments import either
 from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.devices import same_device
-from torchtf._core.dtypes import FLOATING, INDEX, require_dtype
+from torchtf._core.dtypes import FLOATING, HALF, INDEX, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, broadcast_shape, to_axis
@@ -18,7 +18,7 @@ from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
-from torchtf.ops.math.statistics import reduce_logsumexp
+from torchtf.ops.math.softmax_rows import cross_entropy_rows, dense_loss, has_kernel
 
 
 def require_same_shape(op: str, /, **tensors: Tensor) -> None:
@@ -101,22 +101,19 @@ def weighted_cross_entropy_with_logits_v1(
 
 def _dense(labels: TensorLike | None, logits: TensorLike | None, axis: IntLike | None, train: bool) -> Tensor:
     op = "softmax_cross_entropy_with_logits"
-    source = operand(op, logits, FLOATING, "logits")  # type: ignore[arg-type]
-    x = widened(source)
-    y = cast(to_tensor(op, "labels", labels, device=x.device), x.dtype)
-    x, y = same_device(op, logits=x, labels=y if train else y.detach())
+    x = operand(op, logits, FLOATING, "logits")  # type: ignore[arg-type]
+    y = labels if type(labels) is Tensor else to_tensor(op, "labels", labels, device=x.device)
+    dtype = torch.float32 if x.dtype in HALF else x.dtype
+    y = y if y.dtype is dtype else cast(y, dtype)
+    y = y if train else y.detach()
+    if not (x.is_cpu and y.is_cpu):
+        x, y = same_device(op, logits=x, labels=y)
     axis = to_axis(op, "axis", -1 if axis is None else axis, x.dim())
     if axis != x.dim() - 1:
         x, y = x.movedim(axis, -1), y.movedim(to_axis(op, "axis", axis, y.dim()), -1)
     if not same_shape(x.shape, y.shape):
         x, y = _rows_in_step(op, x, y)
-    loss = (torch.log_softmax(x, -1) * y).sum(-1).neg()
-    if differentiated(x):
-        # TensorFlow's gradient is softmax - labels whatever the labels sum to. This term is 0, with the
-        # gradient that is missing.
-        total = reduce_logsumexp(x, -1)
-        loss = loss + ((1 - y.detach().sum(-1)) * (total - total.detach())).nan_to_num(0.0)
-    return narrowed(loss, source)
+    return cross_entropy_rows(x, y) if has_kernel(x) else narrowed(dense_loss(widened(x), y), x)
 
 
 def _rows_in_step(op: str, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
@@ -197,6 +194,9 @@ def sparse_softmax_cross_entropy_with_logits(
             f"least one class, not {tuple(x.shape)}"
         )
     classes, valid = bounded(classes, [x.shape[-1]], f"{op}: labels")
+    if has_kernel(x):
+        # Under autocast, torch's losses are float32.
+        return cross_entropy_rows(widened(x) if torch.is_autocast_enabled("cpu") else x, classes.long())
     rows, targets = torch.log_softmax(x, -1), classes.long()
     if x.dim() == 2:
         loss = F.nll_loss(rows, targets, reduction="none")

@@ -99,9 +99,9 @@ from torchtf.ops.math.v1 import (
     reduce_prod,
     reduce_sum,
 )
-from torchtf.ops.nn.activations import log_softmax_v1 as log_softmax
-from torchtf.ops.nn.activations import softmax_v1 as softmax
 from torchtf.ops.nn.activations import softsign
+from torchtf.ops.nn.softmax import log_softmax_v1 as log_softmax
+from torchtf.ops.nn.softmax import softmax_v1 as softmax
 
 __all__ = [
     "abs",
