@@ -48,9 +48,13 @@ void for_windows(const WindowJob& job, const Window& window) {
 void pool_windows(const WindowJob& job, bool maximum) {
   if (maximum) {
     for_windows(job, []<class C>(C, int64_t c, int64_t, const auto& for_taps) __attribute__((always_inline)) {
-      auto top = typename C::V{} - __builtin_inff();
-      for_taps([&](const float* pixel, int64_t) { top = vec::maximum(C::read(pixel + c), top); });
-      return top;
+      // NaN has a chain of its own, so that each step is one instruction.
+      auto top = typename C::V{} - __builtin_inff(), spoiled = top;
+      for_taps([&](const float* pixel, int64_t) {
+        const auto v = C::read(pixel + c);
+        top = v > top ? v : top, spoiled = v != v ? v : spoiled;
+      });
+      return spoiled != spoiled ? spoiled : top;
     });
   } else {
     for_windows(job, []<class C>(C, int64_t c, int64_t taps, const auto& for_taps) __attribute__((always_inline)) {

@@ -105,7 +105,7 @@ def einsum(d):
         if d.int(0, 2) == 1:
             at = d.int(0, len(labels))
             labels[at:at], shape[at:at] = ["..."], d.broadcastable(batch)
-        if shape and d.rarely() and d.bool():
+        if shape and all([*sizes.values(), *batch]) and d.rarely() and d.bool():
             shape = d.choice([[1, *shape[1:]], shape[1:]])
         terms.append("".join(labels))
         operands.append(factor(d, shape, dtype))
@@ -148,6 +148,12 @@ Difference(
     "AttributeError",
     "11",
     "`einsum` and `linalg.eig` take lists, and `use_norm` may be a number.",
+)
+Difference(
+    "tf.einsum('i,i', tf.ones([0]), tf.ones([2]))",
+    "0.0",
+    "InvalidArgumentError",
+    "A label has one size. TensorFlow misses a conflict if it meets a size of 0 first.",
 )
 Difference(
     "tf.matmul(tf.constant([[2]], tf.int16), tf.constant([[3]], tf.int16))",

@@ -14,6 +14,7 @@ from torchtf.ops.image.blending import blend_axis, lerp_axis
 from torchtf.ops.image.inputs import RESIZABLE, to_image, to_size
 from torchtf.ops.image.taps import CORNER, HALF_PIXEL, taps
 from torchtf.ops.math.operands import differentiated
+from torchtf.ops.math.summaries import is_large
 from torchtf.ops.nn.activations import round_to_float32
 from torchtf.ops.nn.windows import fixed
 
@@ -75,6 +76,10 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
     if linear and grid != CORNER and x.is_floating_point() and for_torch:
         planes = x.float().permute(0, 3, 1, 2)
         return F.interpolate(planes, size, mode=method, align_corners=grid != HALF_PIXEL).permute(0, 2, 3, 1)
+    repeats = method == "nearest" and grid == HALF_PIXEL and x.requires_grad and is_large(x)
+    if repeats and all(new % old == 0 and new < 2**20 for new, old in zip(size, x.shape[1:3], strict=True)):
+        # Here torch picks the same pixels, and its gradient is far faster than that of indexing.
+        return F.interpolate(x.permute(0, 3, 1, 2), size, mode="nearest-exact").permute(0, 2, 3, 1)
     rows, columns = taps(x, 1, size[0], method, grid, antialias), taps(x, 2, size[1], method, grid, antialias)
     if method == "nearest":
         return _pick(x, rows[0], columns[0])

@@ -10,6 +10,7 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
 from torchtf._native import accelerate
+from torchtf.ops.linalg.blas import has_triangle_kernel
 from torchtf.ops.linalg.matrices import FACTORABLE, has_small_sides, matrices, on_finite, surely_finite
 from torchtf.ops.linalg.spectra import from_lower, hermitian_decomposition, singular_decomposition
 from torchtf.ops.math.operands import differentiated, narrowed, require, widened
@@ -22,6 +23,20 @@ class Qr(NamedTuple):
     r: Tensor
 
 
+def _lower_factor(x: Tensor) -> Tensor:
+    if x.is_complex() and differentiated(x):
+        # torch's gradient is not quite Hermitian.
+        change = x - x.detach()
+        x = x.detach() + (change + change.mH) / 2
+    factor, info = torch.linalg.cholesky_ex(x)
+    if readable(info) and not info.any():
+        return factor
+    return (factor * torch.where(info != 0, math.nan, 1.0)[..., None, None].to(factor.dtype)).tril()
+
+
+_cholesky = accelerate("cholesky(Tensor a) -> Tensor", _lower_factor, has_triangle_kernel)
+
+
 @export("linalg.cholesky")
 def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
     """Return the lower Cholesky factor of each matrix `[..., n, n]`, read from its lower triangle.
@@ -31,15 +46,7 @@ def cholesky(input: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.linalg.cholesky([[[4.0]], [[-1.0]]]).flatten()
     tensor([2., nan])
     """
-    x = matrices("linalg.cholesky", "input", input, True)
-    if x.is_complex() and differentiated(x):
-        # torch's gradient is not quite Hermitian.
-        change = x - x.detach()
-        x = x.detach() + (change + change.mH) / 2
-    factor, info = torch.linalg.cholesky_ex(x)
-    if readable(info) and not info.any():
-        return factor
-    return (factor * torch.where(info != 0, math.nan, 1.0)[..., None, None].to(factor.dtype)).tril()
+    return _cholesky(matrices("linalg.cholesky", "input", input, True))
 
 
 @export("linalg.qr")

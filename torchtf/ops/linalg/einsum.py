@@ -15,6 +15,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape
 from torchtf._core.tracing import known
+from torchtf.ops.linalg.blas import multiplied
 from torchtf.ops.linalg.products import integer_product
 
 _SUMMABLE = INEXACT | INDEX
@@ -83,8 +84,12 @@ def _pair_by_pair(equation: str, operands: list[Tensor], sizes: dict[str, int]) 
 
 
 @functools.lru_cache(256)
-def _matmul_orders(equation: str) -> list[list[int]] | None:
-    """Return the axis orders that make `equation` a batched matmul: of both inputs, and of its product."""
+def _matmul_plan(equation: str) -> tuple[list[list[int]], list[int]] | None:
+    """Return what makes `equation` a batched matmul, if anything does.
+
+    That is the axis orders of both inputs and of the product, and the numbers of batch, row, inner and
+    column axes.
+    """
     match = re.fullmatch(r"([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]+)", equation.replace(" ", ""))
     if match is None or any(len(set(term)) < len(term) for term in match.groups()):
         return None
@@ -92,10 +97,11 @@ def _matmul_orders(equation: str) -> list[list[int]] | None:
     batch, inner = [x for x in out if x in a and x in b], [x for x in a if x in b and x not in out]
     row, column = [x for x in a if x not in b], [x for x in b if x not in a]
     product = batch + row + column
-    if not len(row) == len(inner) == len(column) == 1 or sorted(product) != sorted(out):
+    if not (row and inner and column) or sorted(product) != sorted(out):
         return None
     terms = [(a, batch + row + inner), (b, batch + inner + column), (product, out)]
-    return [[before.index(x) for x in after] for before, after in terms]
+    orders = [[before.index(x) for x in after] for before, after in terms]
+    return orders, [len(batch), len(row), len(inner), len(column)]
 
 
 def _ordered(x: Tensor, order: list[int]) -> Tensor:
@@ -104,14 +110,20 @@ def _ordered(x: Tensor, order: list[int]) -> Tensor:
 
 def _as_matmul(equation: str, a: Tensor, b: Tensor) -> Tensor | None:
     """Return the result if one matmul gives it. For small inputs `torch.einsum` takes twice as long."""
-    orders = _matmul_orders(equation) if a.dtype in INEXACT and not is_compiling() else None
-    if orders is None or not a.dim() == b.dim() == len(orders[0]):
+    plan = _matmul_plan(equation) if a.dtype in INEXACT and not is_compiling() else None
+    if plan is None:
         return None
-    a, b = _ordered(a, orders[0]), _ordered(b, orders[1])
-    *batch, _, inner = a.shape
-    if [*batch, inner] != list(b.shape)[:-1]:
+    (of_a, of_b, of_product), (batch, rows, inner, columns) = plan
+    if a.dim() != len(of_a) or b.dim() != len(of_b):
         return None
-    return _ordered((torch.bmm if len(batch) == 1 else torch.matmul)(a, b), orders[2])
+    a, b = _ordered(a, of_a), _ordered(b, of_b)
+    left, right = list(a.shape), list(b.shape)
+    if left[:batch] + left[-inner:] != right[:-columns]:
+        return None
+    if rows == inner == columns == 1:
+        return _ordered(multiplied(a, b), of_product)
+    a, b = a.flatten(-inner).flatten(batch, -2), b.flatten(-columns).flatten(batch, -2)
+    return _ordered(multiplied(a, b).view(left[:-inner] + right[-columns:]), of_product)
 
 
 @export("einsum")

@@ -24,6 +24,7 @@ from torchtf._core.errors import FailedPreconditionError, InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape, to_axes, to_ints
 from torchtf._core.tracing import known, same_shape
+from torchtf.ops.linalg.blas import multiplied
 from torchtf.ops.linalg.matrices import matrices, require_matrices
 from torchtf.ops.math.operands import Kernel, pair
 from torchtf.ops.math.reductions import reduce_sum
@@ -62,7 +63,7 @@ def _product(op: str, a: Tensor, b: Tensor) -> Tensor:
     try:
         if a.dtype in INTEGER and not a.is_cpu:
             return integer_product(a, b, a.shape[-1])
-        return torch.matmul(a, b)
+        return multiplied(a, b)
     except RuntimeError:
         broadcast_shape(op, **{"a's batch": a.shape[:-2], "b's batch": b.shape[:-2]})
         raise

@@ -12,6 +12,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape
 from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
+from torchtf.ops.linalg.blas import multiplied, substituted
 from torchtf.ops.linalg.decompositions import cholesky
 from torchtf.ops.linalg.matrices import FACTORABLE, is_small, matrices, on_finite, require_matrices
 from torchtf.ops.math.operands import WIDE_FLOATS, narrowed, pair, require, widened
@@ -86,12 +87,11 @@ def triangular_solve(
     tensor([1., 2.])
     """
     a, b = _system("linalg.triangular_solve", matrix, rhs, True, True)
-    return torch.linalg.solve_triangular(a.mH if adjoint else a, b, upper=bool(lower) == bool(adjoint))
+    return substituted(a.mH if adjoint else a, b, bool(lower) != bool(adjoint))
 
 
 def _cholesky_solve(factor: Tensor, b: Tensor) -> Tensor:
-    halfway = torch.linalg.solve_triangular(factor, b, upper=False)
-    return torch.linalg.solve_triangular(factor.mH, halfway, upper=True)
+    return substituted(factor.mH, substituted(factor, b, True), False)
 
 
 @export("linalg.cholesky_solve")
@@ -135,11 +135,13 @@ def _least_squares(a: Tensor, b: Tensor, penalty: Tensor | None, fast: bool) -> 
     rows, columns = a.shape[-2:]
     if not fast:
         return _pseudo_inverse(a, max(rows, columns) * torch.finfo(a.dtype).eps) @ b
-    gram = a.mH @ a if rows >= columns else a @ a.mH
+    gram = multiplied(a.mH, a) if rows >= columns else multiplied(a, a.mH)
     if penalty is not None:
         gram = gram + penalty * torch.eye(gram.shape[-1], dtype=a.dtype, device=a.device)
     factor = cholesky(gram)
-    return _cholesky_solve(factor, a.mH @ b) if rows >= columns else a.mH @ _cholesky_solve(factor, b)
+    if rows >= columns:
+        return _cholesky_solve(factor, multiplied(a.mH, b))
+    return multiplied(a.mH, _cholesky_solve(factor, b))
 
 
 @export("linalg.lstsq")

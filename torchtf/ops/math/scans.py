@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,8 +12,9 @@ from torchtf._core.dtypes import FLOATING, NUMERIC, as_dtype_of, as_signed
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
 from torchtf._core.tracing import known
-from torchtf._native import accelerate
+from torchtf._native import accelerate, define
 from torchtf.ops.math.operands import KERNEL_DTYPES, differentiated, narrowed, operand, widened
+from torchtf.ops.math.summaries import is_large
 
 
 def _products(x: Tensor, axis: int) -> Tensor:
@@ -58,8 +60,25 @@ _in_one_pass = accelerate(
 )
 
 
+def _save_direction(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    _, ctx.axis, ctx.exclusive, ctx.reverse = inputs
+
+
+# torch's gradient flips its input and its result, where the kernel runs the other way.
+_summed: Callable[..., Tensor] = define(
+    "running_sum(Tensor x, int axis, bool exclusive, bool reverse) -> Tensor",
+    lambda x, *options: _formula(x, _SUM, *options),
+    fallback=lambda x, *options: _in_one_pass(x, _SUM, *options),
+    setup=_save_direction,
+    backward=lambda ctx, grad: (_summed(grad, ctx.axis, ctx.exclusive, not ctx.reverse), None, None, None),
+    inline=True,
+)
+
+
 def _scan(op: str, how: int, x: Tensor, axis: IntLike, exclusive: bool, reverse: bool) -> Tensor:
     axis = to_axis(op, "axis", axis, x.dim())
+    if how == _SUM and x.requires_grad and x.dtype in KERNEL_DTYPES and (exclusive or reverse or is_large(x)):
+        return _summed(x, axis, bool(exclusive), bool(reverse))
     return (_in_one_pass if exclusive or reverse else _formula)(x, how, axis, bool(exclusive), bool(reverse))
 
 

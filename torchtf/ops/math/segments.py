@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
 from torchtf._core.tracing import known, same_shape
-from torchtf._native import accelerate
+from torchtf._native import accelerate, define
 from torchtf.ops.math import grouping
 from torchtf.ops.math.operands import (
     KERNEL_DTYPES,
@@ -26,6 +27,7 @@ from torchtf.ops.math.operands import (
     require,
     span,
 )
+from torchtf.ops.math.summaries import is_large
 
 Combine = Callable[[Tensor, Tensor, int], Tensor]
 
@@ -113,6 +115,42 @@ _segment_reduce = accelerate(
 )
 
 
+def _save_groups(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, ids, ctx.how, _ = inputs
+    # The copy leaves the caller free to write to the result.
+    ctx.save_for_backward(ids, *((x, output.detach().clone()) if ctx.how >= _MAX else ()))
+
+
+def _groups_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+    ids, *saved = ctx.saved_tensors
+    count, dropped = len(grad), ids < 0
+    rows = ids.clamp(min=0)
+    if saved:
+        x, result = (each.detach() for each in saved)
+        tied = result.index_select(0, rows).eq_(x)
+        grad = grad / _segment_reduce(tied, ids, _SUM, count).clamp_(min=1)
+    elif ctx.how != _SUM:
+        sizes = _segment_reduce(torch.ones_like(ids), ids, _SUM, count).clamp_(min=1).to(grad.dtype)
+        grad = grad / grouping.spread(sizes.sqrt() if ctx.how == _SQRT_N else sizes, grad)
+    by_x = grad.contiguous().index_select(0, rows)
+    if saved:
+        by_x = torch.ops.aten.threshold_backward.default(by_x, tied, 0)
+    if dropped.any():
+        by_x = by_x.masked_fill(grouping.spread(dropped, by_x), 0)
+    return by_x, None, None, None
+
+
+# For eager calls on the CPU, with a vector of ids. It has no rule for products.
+_trained = define(
+    "segment_rows(Tensor data, Tensor ids, int how, SymInt? count) -> Tensor",
+    _formula,
+    fallback=_segment_reduce,
+    setup=_save_groups,
+    backward=_groups_backward,
+    inline=True,
+)
+
+
 def _reduce(
     op: str,
     how: int,
@@ -126,6 +164,15 @@ def _reduce(
     ids = indices_operand(op, "segment_ids", segment_ids, INDEX if count is None else _UNSORTED_IDS)
     if not (x.is_cpu and ids.is_cpu):
         x, ids = same_device(op, data=x, segment_ids=ids)
+    if (
+        x.requires_grad
+        and how != _PROD
+        and x.dtype in WIDE_FLOATS
+        and is_large(x)
+        and ids.dim() == 1
+        and count != 0
+    ):
+        return _trained(x, ids.long(), how, count)
     return _segment_reduce(x, ids, how, count)
 
 

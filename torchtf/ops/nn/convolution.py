@@ -169,6 +169,7 @@ def conv3d_v1(
     tensor([[[[[8.]]]]])
     """
     x, w = to_tensors("conv3d", input=input, filters=either("conv3d", filters=filters, filter=filter))
+    require_named_padding("conv3d", padding)
     require_rank("conv3d", "input", x.shape, 5)
     return _convolution("conv3d", 3, x, w, strides, padding, data_format, dilations)
 

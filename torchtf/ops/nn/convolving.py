@@ -25,6 +25,7 @@ from torchtf.ops.nn.windows import (
     pad_planes,
     per_axis,
     place_windows,
+    require_named_padding,
     require_rank,
     require_unstrided,
     result_shape,
@@ -130,6 +131,8 @@ def torch_convolution(
 def _plan(operands: tuple[Any, ...], options: tuple[Any, ...]) -> Plan:
     dtype, shape, filters, error = operands
     op, n, strides, padding, data_format, dilations, exclusive = options
+    if padding is None:
+        require_named_padding(op, padding)
     first = channels_first(op, data_format, n)
     stride = per_axis(op, "strides", strides, n, first, error)
     gap = per_axis(op, "dilations", dilations, n, first, error)

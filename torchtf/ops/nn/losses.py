@@ -97,5 +97,8 @@ def compute_average_loss(
     if losses.dtype in FLOATING and known(size > 0):
         return narrowed(widened(losses).sum() / size, losses)
     total = reduce_sum(losses)
+    if total.is_complex() and known(size > 0):
+        # torch's complex division multiplies by a reciprocal, which rounds once more.
+        return torch.complex(total.real / size, total.imag / size)
     count = torch.full((), size, device=total.device).to(total.dtype)
     return divide_no_nan(as_quotient(total), as_quotient(count))

@@ -6,7 +6,9 @@ A key names one draw. Without a key the draw takes torch's own generator, so tha
 
 import hashlib
 import itertools
+import math
 import struct
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -20,11 +22,13 @@ from torchtf._core.dtypes import INDEX, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
+from torchtf._native import accelerate
 from torchtf.ops.math.operands import plain
 
 Key: TypeAlias = list[int] | Tensor | None
 
 _MODULUS = 2**63
+_BULK = 4096
 _global_seed = 0
 _calls: dict[tuple[str, int], int] = {}
 
@@ -124,6 +128,30 @@ def _generator(key: list[int], device: DeviceLike) -> torch.Generator | None:
     return generator.set_state(torch.frombuffer(state, dtype=torch.uint8))
 
 
+def _advanced(state: Tensor, shape: list[int]) -> tuple[Tensor, Tensor]:
+    generator = torch.Generator().set_state(state)
+    return torch.rand(shape, dtype=torch.float32, device="cpu", generator=generator), generator.get_state()
+
+
+_in_bulk = accelerate("uniform(Tensor state, int[] shape) -> (Tensor, Tensor)", _advanced)
+
+
+def _uniform(shape: Sequence[int], dtype: torch.dtype, device: DeviceLike, **source: Any) -> Tensor:
+    if (
+        dtype is torch.float32
+        and plain(_ORDER)
+        and math.prod(shape) >= _BULK
+        # Another thread could draw between the reading and the writing of the shared state.
+        and (source or threading.active_count() == 1)
+        and plain(torch.empty(0, device=device))
+    ):
+        generator = source.get("generator", torch.default_generator)
+        numbers, state = _in_bulk(generator.get_state(), list(shape))
+        generator.set_state(state)
+        return numbers
+    return torch.rand(shape, dtype=dtype, device=device, **source)
+
+
 def draw(
     key: Key,
     kind: str,
@@ -142,7 +170,7 @@ def draw(
         return torch.ops.torchtf.draw(key, kind, shape, dtype, device, bounds, alpha)
     source: dict[str, Any] = {} if key is None else {"generator": _generator(key, device)}
     if kind == "uniform":
-        return torch.rand(shape, dtype=dtype, device=device, **source)
+        return _uniform(shape, dtype, device, **source)
     if kind == "normal":
         return torch.randn(shape, dtype=dtype, device=device, **source)
     if kind == "integer":

@@ -1,0 +1,236 @@
+"""The kernels and gradient rules of reductions, losses and matrices beside their formulas in float64."""
+
+import threading
+from functools import partial
+
+import pytest
+import torch
+
+import torchtf as tf
+from tests.harness.compare import assert_same, leaves
+from tests.ops.test_math_kernels import Unknown, draw, three_threads  # noqa: F401
+from torchtf import _native
+
+pytestmark = pytest.mark.routes
+
+
+@pytest.fixture(params=_native.instruction_sets() or [None])
+def isa(request):
+    if request.param is None:
+        yield
+    else:
+        with _native.use_instruction_set(request.param):
+            yield
+
+
+def derivatives(function, inputs, order):
+    """The results, and the gradients of a fixed mix of them, taken `order` times."""
+    inputs = [x.detach().requires_grad_() for x in inputs]
+    found = outputs = leaves(function(*inputs))
+    for step in range(order):
+        outputs = [y for y in outputs if y.requires_grad]
+        mix = [(torch.arange(y.numel()) % 7 - 2.0).view(y.shape).to(y.dtype) for y in outputs]
+        outputs = torch.autograd.grad(
+            outputs, inputs, mix, create_graph=step + 1 < order, materialize_grads=True
+        )
+        found = [*found, *outputs]
+    return found
+
+
+def check(function, *inputs, ulps=8, order=1):
+    """Compare within `ulps` of each result's greatest finite element. The subclass takes the formulas."""
+    wide = [x.double().as_subclass(Unknown) for x in inputs]
+    for ours, exact in zip(
+        derivatives(function, inputs, order), derivatives(function, wide, order), strict=True
+    ):
+        assert ours.dtype is inputs[0].dtype
+        exact = exact.detach().as_subclass(torch.Tensor)
+        bound = ulps * torch.finfo(ours.dtype).eps * exact.nan_to_num(0, 0, 0).abs().max().item()
+        torch.testing.assert_close(ours.detach().double(), exact, rtol=0, atol=bound, equal_nan=True)
+
+
+LAYOUTS = [
+    ((70001,), [0]),
+    ((2000, 3), [1]),
+    ((12001, 3), [0]),
+    ((300, 1100), [0]),
+    ((3, 41, 37), [1]),
+    ((5, 7, 9, 19), [3, 0, 2]),
+    ((5, 7, 9, 19), [0, 2]),
+    ((5, 7, 9, 19), [1, 3]),
+]
+SUMMARIES = [
+    tf.reduce_max,
+    tf.reduce_min,
+    tf.nn.moments,
+    tf.math.reduce_std,
+    tf.math.l2_normalize,
+    lambda x, axes: tf.clip_by_norm(x, 1.5, axes),
+    lambda x, axes: tf.nn.moments(x, axes, keepdims=True)[0],
+    lambda x, axes: tf.nn.l2_loss(x),
+]
+
+
+@pytest.mark.parametrize(("shape", "axes"), LAYOUTS)
+def test_summaries(isa, shape, axes):
+    x = draw(shape, torch.float32, special=False)
+    for function in SUMMARIES:
+        check(lambda x, function=function: function(x, axes), x)
+    for function in (tf.reduce_max, tf.reduce_min, tf.nn.moments):
+        check(lambda x, function=function: function(x, axes), draw(shape, torch.float32))
+
+
+def test_moments_far_from_the_origin():
+    x = torch.randn(3, 100_000) / 50 + 1e4
+    check(lambda x: tf.math.reduce_variance(x, 1), x, ulps=2 if _native.instruction_sets() else 8)
+    check(lambda x: tf.math.reduce_variance(x, 0), x.T.contiguous())
+
+
+def test_norm_of_zeros_has_no_gradient():
+    x = torch.zeros(2, 5000, requires_grad=True)
+    assert not torch.autograd.grad(tf.norm(x, axis=1).sum(), x)[0].any()
+
+
+def test_norm_of_many_complex_numbers():
+    x = torch.randn(70, 80, dtype=torch.complex64).conj()
+    for axis, keepdims in [(None, False), (0, True), (1, False)]:
+        exact = torch.linalg.vector_norm(x.cdouble(), 2, axis, keepdims).cfloat()
+        assert_same(tf.norm(x, axis=axis, keepdims=keepdims), exact, 4)
+
+
+def row_functions(x):
+    classes, weights = torch.randint(x.shape[-1], x.shape[:-1]), torch.rand(x.shape).to(x.dtype)
+    return [
+        (tf.nn.softmax, x),
+        (tf.nn.log_softmax, x),
+        (partial(tf.reduce_logsumexp, axis=-1), x),
+        (partial(tf.nn.sparse_softmax_cross_entropy_with_logits, classes), x),
+        (tf.nn.softmax_cross_entropy_with_logits, weights, x),
+    ]
+
+
+@pytest.mark.parametrize("shape", [(1101, 1), (3, 601, 10), (70, 17), (41, 32), (41, 33), (40, 1031)])
+def test_rows(isa, shape):
+    for dtype in (torch.float32, torch.bfloat16, torch.float16):
+        for function, *inputs in row_functions((torch.randn(shape) * 2).to(dtype)):
+            check(function, *inputs)
+    for function, *inputs in row_functions(draw(shape, torch.float32, 3)):
+        if shape[-1] > 1:
+            check(function, *inputs)
+
+
+def test_sparse_loss_is_float32_under_autocast():
+    with torch.autocast("cpu"):
+        loss = tf.nn.sparse_softmax_cross_entropy_with_logits([1], torch.ones(1, 2, dtype=torch.bfloat16))
+    assert loss.dtype is torch.float32
+
+
+def grouped(name, x):
+    ids = torch.arange(len(x)) * 7 % 23 - 2
+    if name.startswith("unsorted"):
+        return getattr(tf.math, name)(x, ids, 21)
+    return getattr(tf.math, name)(x, (ids.abs() * 2).sort().values)
+
+
+SEGMENTS = [f"{kind}segment_{name}" for kind in ("", "unsorted_") for name in ("sum", "mean", "max", "min")]
+RULES = [
+    *[partial(grouped, name) for name in [*SEGMENTS, "unsorted_segment_sqrt_n"]],
+    *[partial(tf.cumsum, axis=1, exclusive=a, reverse=b) for a in (False, True) for b in (False, True)],
+    lambda x: tf.image.resize(x.view(1, 10, 20, 30), [30, 40], "nearest"),
+]
+
+
+def test_rules_at_special_values():
+    for function in RULES:
+        check(function, draw((300, 20), torch.float32))
+
+
+def test_second_derivatives_and_batched_gradients():
+    x = torch.randn(300, 20)
+    cases = [(lambda x, f=f: f(x, [0]), x) for f in SUMMARIES] + [(f, x) for f in RULES] + row_functions(x)
+    cases += [(tf.matmul, torch.randn(128, 130), torch.randn(130, 131))]
+    cases += [(tf.linalg.triangular_solve, torch.rand(30, 30) + 9 * torch.eye(30), torch.randn(30, 20))]
+    for function, *inputs in cases:
+        check(lambda *xs, f=function: [y * y for y in leaves(f(*xs))], *inputs, ulps=64, order=2)
+        inputs = [x.detach().requires_grad_() for x in inputs]
+        y = leaves(function(*inputs))[-1]
+        mixes = torch.randn(2, *y.shape)
+        batched = torch.autograd.grad(y, inputs, mixes, retain_graph=True, is_grads_batched=True)
+        assert_same([each[1] for each in batched], list(torch.autograd.grad(y, inputs, mixes[1])), 256)
+
+
+@pytest.mark.parametrize("function", [tf.reduce_logsumexp, tf.math.reduce_variance])
+def test_the_input_may_change_afterwards(function):
+    def in_place(x):
+        y = x + 0
+        return y.sub_(function(y, -1, keepdims=True))
+
+    check(in_place, torch.randn(5, 9))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ((131, 300), (300, 77)),
+        ((9, 700), (700, 531)),
+        ((5, 201, 140), (140, 17)),
+        ((2, 3, 55, 129), (2, 3, 129, 65)),
+    ],
+)
+def test_products(isa, a, b):
+    x, y = torch.randn(a), torch.randn(b)
+    check(tf.matmul, x, y)
+    check(partial(tf.matmul, transpose_a=True, transpose_b=True), x.mT.contiguous(), y.mT.contiguous())
+    check(lambda x, y: tf.matmul(x[..., ::2], y[..., ::2, :1].expand(*b[:-2], -1, 300)), x, y)
+
+
+def test_einsum_with_groups_of_axes():
+    x, y = torch.randn(3, 40, 8, 16), torch.randn(16, 9, 8, 31)
+    exact = torch.einsum("bshk,kdhe->ebds", x.double(), y.double()).float()
+    assert_same(tf.einsum("bshk,kdhe->ebds", x, y), exact, 128)
+
+
+def test_products_keep_torchs_modes():
+    x = torch.randn(160, 160)
+    assert_same(tf.matmul(x.relu().to_sparse(), x), x.relu() @ x, 256)
+    with torch.autocast("cpu"):
+        assert tf.matmul(x, x).dtype is torch.bfloat16
+
+
+@pytest.mark.parametrize(
+    ("batch", "n", "k"), [((300,), 1, 2), ((7, 9), 5, 3), ((3,), 31, 70), ((), 102, 130)]
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_triangles(isa, batch, n, k, dtype):
+    a, b = torch.rand(*batch, n, n, dtype=dtype) + n * torch.eye(n), torch.randn(*batch, n, k, dtype=dtype)
+    for lower in (False, True):
+        check(partial(tf.linalg.triangular_solve, lower=lower), a, b)
+        check(partial(tf.linalg.triangular_solve, lower=lower, adjoint=True), a, b.mT.contiguous().mT)
+    check(tf.linalg.cholesky_solve, a, b)
+    for each in (a, a.mT):
+        assert_same(tf.linalg.cholesky(each), torch.linalg.cholesky(each.double()).to(dtype), 4)
+    a.view(-1)[-1] = -1
+    assert tf.linalg.cholesky(a).view(-1, n, n)[:, 0, 0].isnan().nonzero().tolist() == [
+        [a.numel() // n**2 - 1]
+    ]
+
+
+def test_uniform_numbers_are_those_of_torch(isa):
+    def stream(uniform):
+        torch.manual_seed(3)
+        sizes = [(624 * 7,), (4097,), (5,), (70, 90)]
+        return [part for size in sizes for part in (uniform(size), torch.randn(1))], torch.get_rng_state()
+
+    assert_same(stream(tf.random.uniform), stream(torch.rand))
+    assert_same(tf.random.stateless_uniform([5000], [1, 2])[:9], tf.random.stateless_uniform([9], [1, 2]))
+
+
+def test_threads_share_no_numbers():
+    firsts = []
+    work = lambda: firsts.extend(tuple(tf.random.uniform([5000])[:4].tolist()) for _ in range(200))  # noqa: E731
+    threads = [threading.Thread(target=work) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(set(firsts)) == 400
