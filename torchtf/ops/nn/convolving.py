@@ -19,13 +19,13 @@ from torchtf.ops.nn.windows import (
     Windows,
     channels_first,
     crop_planes,
+    explicit_padding,
     fixed,
     from_planes,
     is_empty,
     pad_planes,
     per_axis,
     place_windows,
-    require_named_padding,
     require_rank,
     require_unstrided,
     result_shape,
@@ -131,8 +131,6 @@ def torch_convolution(
 def _plan(operands: tuple[Any, ...], options: tuple[Any, ...]) -> Plan:
     dtype, shape, filters, error = operands
     op, n, strides, padding, data_format, dilations, exclusive = options
-    if padding is None:
-        require_named_padding(op, padding)
     first = channels_first(op, data_format, n)
     stride = per_axis(op, "strides", strides, n, first, error)
     gap = per_axis(op, "dilations", dilations, n, first, error)
@@ -140,6 +138,8 @@ def _plan(operands: tuple[Any, ...], options: tuple[Any, ...]) -> Plan:
         require_unstrided(op, stride, gap)
     require_rank(op, "input", shape, n + 2)
     require_rank(op, "filters", filters, n + 2)
+    # As in TensorFlow, bad padding is reported before a bad dtype or filter.
+    explicit_padding(op, padding, n, first)
     require_dtype(op, "input", dtype, DTYPES[n])
     groups = count_groups(op, shape[1 if first else -1], filters)
     *size, inputs, outputs = fixed(filters)

@@ -102,7 +102,10 @@ def require_named_padding(op: str, padding: Any) -> None:
         raise ArgumentTypeError(f"{op}: padding must be 'SAME' or 'VALID', not {padding!r}")
 
 
-def _explicit(op: str, padding: Any, n: int, first: bool) -> list[list[int]]:
+def explicit_padding(op: str, padding: Any, n: int, first: bool) -> list[list[int]] | None:
+    """Return a pair for each spatial axis, or None for `SAME` and `VALID`."""
+    if padding == "SAME" or padding == "VALID":
+        return None
     if not isinstance(padding, (list, tuple)) or len(padding) != n + 2:
         raise ArgumentTypeError(f"{op}: padding must be 'SAME', 'VALID' or {n + 2} pairs, not {padding!r}")
     pairs = to_pairs(op, "padding", padding, n + 2)
@@ -124,7 +127,7 @@ def place_windows(
 ) -> Windows:
     """Lay windows over an input of `shape`. `SAME` puts the odd element of its padding at the end."""
     n = len(size)
-    pairs = None if padding == "SAME" or padding == "VALID" else _explicit(op, padding, n, first)
+    pairs = explicit_padding(op, padding, n, first)
     before, after, count = [], [], []
     for axis in range(n):
         length, step = shape[axis + (2 if first else 1)], stride[axis]
