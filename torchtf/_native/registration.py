@@ -1,5 +1,6 @@
 """The ops `torch.ops.torchtf.*`, which compiled and exported programs call."""
 
+import functools
 from typing import Any
 
 import torch
@@ -49,10 +50,11 @@ def register(
         _OPS.impl(op, torch.library.fallthrough_kernel, "Autograd")
         return
     context = setup and (lambda ctx, inputs, output: setup(ctx, inputs, output))
-    general = make_autograd_impl(op, Info(backward, context))
+    # Made on first need, since it would be a fifth of the time of the import.
+    general = functools.cache(lambda: make_autograd_impl(op, Info(backward, context)))
 
     # This is `register_autograd`, but a running graph does not go through the dispatcher a second time.
     def autograd(keys: DispatchKeySet, *args: Any) -> Any:
-        return real(*args) if keys.raw_repr() == _PLAIN and not recorded(args) else general(keys, *args)
+        return real(*args) if keys.raw_repr() == _PLAIN and not recorded(args) else general()(keys, *args)
 
     _OPS.impl(op, autograd, "Autograd", with_keyset=True)
