@@ -246,9 +246,13 @@ def test_sizes_that_tracing_cannot_see_compile():
         compiled(torch.tensor([1.0, -1.0]))
 
 
-def outcome(value, dtype):
+def outcome(value, dtype, beside):
     try:
-        x = tf.constant(value, dtype)
+        x = (
+            to_tensors("op", a=value, b=torch.zeros(1, dtype=dtype))[0]
+            if beside
+            else tf.constant(value, dtype)
+        )
     except (TypeError, ValueError) as error:
         return type(error), str(error)
     return x.dtype, x.shape, x.reshape(-1).view(torch.uint8).tolist()
@@ -272,12 +276,14 @@ DTYPES = [
 
 
 @pytest.mark.skipif(reading._reader is None, reason="no native reader")
+@pytest.mark.parametrize("beside", [False, True])
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_the_native_reader_changes_no_result_and_no_error(dtype, monkeypatch):
+def test_the_native_reader_changes_no_result_and_no_error(dtype, beside, monkeypatch):
     values = [*LEAVES, *([a, b] for a in LEAVES for b in LEAVES), *(([a, 1], (a, a)) for a in LEAVES)]
-    quick = [outcome(value, dtype) for value in values]
+    values += [range(-2, 3), range(0), range(2**31 - 1, 2**31 + 1), torch.Size([2, 3]), torch.Size([])]
+    quick = [outcome(value, dtype, beside) for value in values]
     monkeypatch.setattr(reading, "_reader", None)
-    assert [(v, q) for v, q in zip(values, quick, strict=True) if q != outcome(v, dtype)] == []
+    assert [(v, q) for v, q in zip(values, quick, strict=True) if q != outcome(v, dtype, beside)] == []
 
 
 @pytest.mark.skipif(not Path(sysconfig.get_path("include"), "Python.h").exists(), reason="no Python.h")

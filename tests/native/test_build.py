@@ -82,3 +82,12 @@ def test_a_rebuild_compiles_what_a_header_touched_and_replaces_the_binary(projec
 
     (first, old), (second, new) = build(1), build(2)
     assert (first, second) == (["alone", "user"], ["user"]) and old != new
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="no compiler")
+def test_the_list_reader_builds_to_nothing_without_pythons_headers():
+    source = ROOT / "csrc" / "cpu" / "lists.cpp"
+    code = subprocess.check_output(
+        ["c++", "-std=c++20", "-S", "-o-", source], text=True, env={"PATH": os.defpath}
+    )
+    assert "torchtf_list_reader" not in code

@@ -146,6 +146,21 @@ def test_the_kernel_runs_where_it_is_loaded_and_takes_the_dtype(dtype, has_kerne
     assert ran == (has_kernel and _native.instruction_set() is not None)
 
 
+@pytest.mark.routes
+def test_batched_gradients_reach_no_kernel_and_no_fallback(x):
+    class Squaring(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x.clone()
+
+        @staticmethod
+        def backward(ctx, grad):
+            return tf.mergeadd([square(grad, None), grad])
+
+    (rows,) = torch.autograd.grad(Squaring.apply(x), x, 2 * torch.eye(2), is_grads_batched=True)
+    assert rows.tolist() == [[6, 0], [0, 6]] and calls == ["formula"]
+
+
 def test_import_and_eager_calls_leave_dynamo_unloaded():
     code = "import sys, torch, torchtf as tf; x = torch.ones(2, requires_grad=True); "
     code += "tf.mergemax([x, x]).sum().backward(); sys.exit('torch._dynamo' in sys.modules)"

@@ -104,7 +104,7 @@ def to_tensors(op: str, /, **values: Any) -> list[Tensor]:
             return operands
         if type(y) in NUMBERS:
             return [x, literals.from_number(op, [*values][1], y, x.dtype, x.device)]
-    return operands if _agree(operands) else _unify(op, list(values), operands)
+    return operands if _agree(operands) else _beside_host(operands) or _unify(op, [*values], operands)
 
 
 def to_tensor_list(op: str, arg: str, values: Iterable[Any]) -> list[Tensor]:
@@ -112,7 +112,7 @@ def to_tensor_list(op: str, arg: str, values: Iterable[Any]) -> list[Tensor]:
     operands = [*values]
     if not operands or _agree(operands):
         return operands
-    return _unify(op, [f"{arg}[{index}]" for index in range(len(operands))], operands)
+    return _beside_host(operands) or _unify(op, [f"{arg}[{i}]" for i in range(len(operands))], operands)
 
 
 def _agree(values: list[Any]) -> bool:
@@ -126,6 +126,22 @@ def _agree(values: list[Any]) -> bool:
         if not (value.is_cpu if on_cpu else value.device == first.device):
             return False
     return True
+
+
+def _beside_host(values: list[Any]) -> list[Tensor] | None:
+    """`_unify` for CPU tensors of one dtype and literals that need only be read. Else None."""
+    for anchor in values:
+        if type(anchor) is Tensor:
+            break
+    else:
+        return None
+    dtype, tensors = anchor.dtype, []
+    for value in values if anchor.is_cpu else ():
+        x = value if type(value) is Tensor else read(value, dtype)
+        if x is None or x.dtype is not dtype or not x.is_cpu:
+            return None
+        tensors.append(x)
+    return tensors or None
 
 
 def _unify(op: str, args: list[str], values: list[Any]) -> list[Tensor]:

@@ -207,6 +207,8 @@ def _not_numeric(op: str, arg: str, array: np.ndarray) -> ValueError:
 
 def _shared(op: str, arg: str, array: np.ndarray, copy: bool = False) -> torch.Tensor:
     """Return an array as a CPU tensor, in the same memory if torch can use that and `copy` is off."""
+    if array.dtype.char in "?bBhHiIlefdFD" and array.dtype.isnative:
+        return torch.from_numpy(array.copy() if copy else np.asarray(array, order="C"))
     kind = array.dtype.kind
     if kind in "biufc" and array.dtype.char not in "gG":
         # By kind and size: torch refuses foreign byte orders and numpy's twin integer types.

@@ -11,6 +11,8 @@ import torch
 from torch._C import _is_tracing, _len_torch_dispatch_stack
 from torch.compiler import is_dynamo_compiling
 
+from torchtf._core.nesting import MAX_LIST_ELEMENTS
+
 _INTEGERS = (int, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32)
 
 
@@ -44,6 +46,8 @@ def read(value: Any, dtype: torch.dtype | None) -> torch.Tensor | None:
     """Return a number or a nested list as a CPU tensor, or None if it needs more than copying."""
     if is_dynamo_compiling() or _reader is None or _len_torch_dispatch_stack() or _is_tracing():
         return None
+    if type(value) is torch.Size or (type(value) is range and len(value) <= MAX_LIST_ELEMENTS):
+        value = [*value]
     if (codes := _EXACT.get(dtype)) is not None:
         found = _reader(value, codes)
         return None if found is None else torch.from_numpy(np.ndarray(*found))

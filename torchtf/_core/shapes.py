@@ -67,6 +67,8 @@ def to_ints(op: str, arg: str, value: Any) -> list[int]:
         return [value]
     if type(value) is Tensor and value.dtype in INTEGER and value.dim() == 1:
         return value.tolist()
+    if type(value) is np.ndarray and not is_compiling() and value.ndim == 1 and value.dtype.kind == "i":
+        return value.tolist()
     if isinstance(value, _INTS):
         return [to_int(op, arg, value)]
     x = _integers(op, arg, value, 1)
