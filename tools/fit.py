@@ -7,6 +7,7 @@ depend on the linear algebra library, so run the accuracy tests after each run.
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -131,10 +132,12 @@ def quantile_ratio(w: Tensor) -> Tensor:
 
 
 def declarations() -> Iterator[str]:
-    powers = 2 ** (np.arange(16) / 16)
-    rounded = powers.astype(np.float32)
-    yield array("float", "Sixteenths", "2^(i / 16).", rounded.tolist())
-    yield array("float", "SixteenthErrors", "What those lack, relatively.", (powers / rounded - 1).tolist())
+    powers = [2 ** (Decimal(i) / 16) for i in range(16)]
+    for kind, name, cast in ("float", "Sixteenth", np.float32), ("double", "FullSixteenth", np.float64):
+        rounded = [float(cast(power)) for power in powers]
+        lacks = [float(power / Decimal(near) - 1) for power, near in zip(powers, rounded, strict=True)]
+        yield array(kind, f"{name}s", "2^(i / 16).", rounded)
+        yield array(kind, f"{name}Errors", "What those lack, relatively.", lacks)
 
     slope = 2 / math.sqrt(math.pi)
     lost = slope - float(np.float32(slope))
@@ -171,6 +174,9 @@ def declarations() -> Iterator[str]:
     yield series("Angle", "atan(x) / x in x^2", over_root(torch.atan), 0, 1, 4e-9)
     note = "erfc(x) * exp(x^2) / t in t = 3 / (3 + x)"
     yield series("Erfc", note, lambda t: special.erfcx(3 / t - 3) / t, 0.2, 1, 4e-9)
+    for root in 1, 2:
+        over = lambda t, root=root: torch.lgamma(root + t) / t  # noqa: E731
+        yield series(f"LgammaAt{root}", f"lgamma({root} + x) / x", over, -1 / 16, 1 / 16, 4e-9)
     yield series("Erfinv", "erfinv(x) / x in w = -log(1 - x^2)", quantile_ratio, 0, 5, 3e-11)
     tail = lambda s: quantile_ratio((s + 0.25) ** -2) * (s + 0.25)  # noqa: E731
     yield series("ErfinvTail", "erfinv(x) / (x * sqrt(w)) in 1 / sqrt(w) - 1/4", tail, -0.152, 0.198, 3e-11)

@@ -2,6 +2,7 @@
 // either the operands or, where it is named `out`, the result.
 #include "cpu/elementwise_activations.h"
 #include "cpu/elementwise_exact.h"
+#include "cpu/elementwise_float64.h"
 #include "cpu/elementwise_loops.h"
 
 namespace torchtf::elementwise {
@@ -32,8 +33,8 @@ template <class Body, class S>
 __attribute__((flatten)) void each_test(const void* const* operands, void* out, int64_t count) {
   [&]<size_t... I>(std::index_sequence<I...>) {
     const S* const from[] = {static_cast<const S*>(operands[I])...};
-#pragma GCC ivdep
-    for (int64_t i = 0; i < count; ++i) static_cast<bool*>(out)[i] = Body{}(from[I][i]...);
+    bool* __restrict flags = static_cast<bool*>(out);
+    for (int64_t i = 0, end = count; i < end; ++i) flags[i] = Body{}(from[I][i]...);
   }(std::make_index_sequence<kOperands<Body, S>>{});
 }
 
@@ -72,6 +73,10 @@ constexpr Function kFunctions[] = {
     FLOAT_TEST("is_finite", OF1(x, x - x == 0)),
 
     FLOATING("sign", OF1(x, x == x ? vec::sign(x) : x)),
+    FLOATING("abs", OF1(x, abs(x))),
+    FLOATING("abs/0", OF2(g, x, g * vec::sign(x))),
+    FLOATING("square", OF1(x, x * x)),
+    FLOATING("square/0", OF2(g, x, g * (2 * x))),
     FLOATING("squared_difference", OF2(x, y, (x - y) * (x - y))),
     FLOATING("multiply_no_nan", OF2(x, y, unless_zero(y, x * y))),
     FLOATING("multiply_no_nan/0", OF3(g, , y, unless_zero(y, g * y))),
@@ -101,10 +106,13 @@ constexpr Function kFunctions[] = {
     FLOATING("sqrt/0", OF2(g, out, g / (2 * out))),
     SINGLE("rsqrt", OF1(x, rsqrt(x))),
     SINGLE("rsqrt/0", OF2(g, out, -0.5f * g * (out * out * out))),
-    SINGLE("exp", OF1(x, exp(x))),
-    SINGLE("exp/0", OF2(g, out, g * out)),
+    FLOATING("exp", OF1(x, exp(x))),
+    FLOATING("exp/0", OF2(g, out, g * out)),
     WIDENED("expm1", OF1(x, expm1(x))),
     SINGLE("expm1/0", OF2(g, out, g * (out + 1))),
+    WIDENED("pow", OF2(x, y, pow(x, y))),
+    WIDENED("pow/0", OF3(g, x, y, unless_zero(y, g * y * pow(x, y - 1)))),
+    WIDENED("pow/1", OF3(g, x, y, x > 0 ? g * pow(x, y) * wide_log(x) : Doubles{})),
     SINGLE("log", OF1(x, log(x))),
     SINGLE("log/0", OF2(g, x, g / x)),
     SINGLE("log1p", OF1(x, log1p(x))),
@@ -129,8 +137,8 @@ constexpr Function kFunctions[] = {
     WIDENED("sinh/0", OF2(g, x, g * cosh(x))),
     WIDENED("cosh", OF1(x, cosh(x))),
     WIDENED("cosh/0", OF2(g, x, g * sinh(x))),
-    SINGLE("tanh", OF1(x, tanh(x))),
-    SINGLE("tanh/0", OF2(g, out, g * ((1 - out) * (1 + out)))),
+    FLOATING("tanh", OF1(x, tanh(x))),
+    FLOATING("tanh/0", OF2(g, out, g * ((1 - out) * (1 + out)))),
     WIDENED("asinh", OF1(x, asinh(x))),
     SINGLE("asinh/0", OF2(g, x, g * rsqrt(x * x + 1))),
     WIDENED("acosh", OF1(x, acosh(x))),
@@ -146,7 +154,10 @@ constexpr Function kFunctions[] = {
     WIDENED("erfinv/0", OF2(g, x, g * erfinv_slope(erfinv(x)))),
     WIDENED("ndtri", OF1(x, ndtri(x))),
     WIDENED("ndtri/0", OF2(g, x, g * (2 * kRoot2) * erfinv_slope(ndtri(x) * (1 / kRoot2)))),
+    WIDENED("lgamma", OF1(x, lgamma(x))),
+    WIDENED("lgamma/0", OF2(g, x, g * digamma(x))),
     WIDENED("digamma", OF1(x, digamma(x))),
+    WIDENED("digamma/0", OF2(g, x, g * trigamma(x))),
     SINGLE("bessel_i0", OF1(x, bessel_i0(x))),
     SINGLE("bessel_i0/0", OF2(g, x, g * bessel_i1(x))),
     SINGLE("bessel_i0e", OF1(x, bessel_i0e(x))),
@@ -162,17 +173,17 @@ constexpr Function kFunctions[] = {
     SINGLE("softplus/0", OF2(g, x, g * sigmoid(x))),
     SINGLE("log_sigmoid", OF1(x, log_sigmoid(x))),
     SINGLE("log_sigmoid/0", OF2(g, x, g * sigmoid(-x))),
-    SINGLE("elu", OF1(x, elu(x))),
-    SINGLE("elu/0", OF2(g, x, x < 0 ? g * decay(abs(x)) : g)),
+    FLOATING("elu", OF1(x, elu(x))),
+    FLOATING("elu/0", OF2(g, x, x < 0 ? g * exp(x) : g)),
     SINGLE("selu", OF1(x, selu(x))),
     SINGLE("selu/0", OF2(g, x, g * (x < 0 ? kSeluDepth * decay(abs(x)) : splat(kSeluScale)))),
     FLOATING("softsign", OF1(x, x / (abs(x) + 1))),
     FLOATING("softsign/0", OF2(g, x, g / ((abs(x) + 1) * (abs(x) + 1)))),
     SINGLE("silu", OF1(x, silu(x))),
     SINGLE("silu/0", OF2(g, x, g * gated_slope(x, x))),
-    SINGLE("gelu", OF1(x, gelu(x))),
-    SINGLE("gelu/0", OF2(g, x, g * (normal(x) + kNormalPeak * x * bell(x, 0.5f)))),
-    row<double>("gelu_float64", OF1(x, full_gelu(x))),
+    SINGLE("gelu", OF1(x, x * normal<false>(x))),
+    SINGLE("gelu/0", OF2(g, x, g * normal<true>(x))),
+    row<double>("gelu_float64", OF1(x, gelu(x))),
     SINGLE("gelu_tanh", OF1(x, gelu_tanh(x))),
     SINGLE("gelu_tanh/0", OF2(g, x, g * gelu_tanh_slope(x))),
     SINGLE("binary_loss", OF2(x, label, binary_loss(x, label))),

@@ -70,19 +70,19 @@ TORCHTF_INLINE Floats bell(Floats x, float factor) {
   return value * fused(scaled, a, -power) + value;
 }
 
-constexpr float kNormalPeak = 0.3989422804014327;
-
-// The normal distribution function.
+// The normal distribution function, and with Slope that plus x times the density.
+template <bool Slope>
 TORCHTF_INLINE Floats normal(Floats x) {
-  constexpr float kEnd = 5.99f;
-  const Floats a = at_most(abs(x), kEnd), tail = Piece<kNormalTail>(step_of(a, 6)).roughly(a);
-  const Floats near = x < 0 ? tail : 1 - tail;
-  if (__builtin_expect(!any(x < -kEnd), 1)) return near;
-  const Floats q = 1 / x;
-  return x < -kEnd ? -q * polynomial(q * q, kMills) * bell(x, 0.5f) : near;
+  constexpr float kEnd = 5.99f, kPeak = 0.3989422804014327;
+  const Floats a = at_most(abs(x), kEnd);
+  const Piece<kNormalTail> piece(step_of(a, 6));
+  const Floats tail = Slope ? a * piece.slope(a) + piece.roughly(a) : piece.roughly(a), near = x < 0 ? tail : 1 - tail;
+  const auto far = (Slope ? -abs(x) : x) < -kEnd;
+  if (__builtin_expect(!any(far), 1)) return near;
+  const Floats q = 1 / x, ratio = -q * polynomial(q * q, kMills);
+  const Floats rest = (Slope ? kPeak * x + ratio : ratio) * bell(x, 0.5f);
+  return far ? (x < 0 ? rest : 1 + rest) : near;
 }
-
-TORCHTF_INLINE Floats gelu(Floats x) { return x * normal(x); }
 
 // The tanh form is x * sigmoid(x * (kGeluLine + kGeluCubic * x^2)).
 constexpr float kGeluLine = 1.5957691216057308, kGeluCubic = 1.5957691216057308 * 0.044715;
@@ -93,31 +93,6 @@ TORCHTF_INLINE Floats gelu_tanh_slope(Floats x) {
   // Beyond this the slope is 0 or 1, and the cube could overflow.
   x = at_least(at_most(x, 20), -20);
   return gated_slope(x * (3 * kGeluCubic * x * x + kGeluLine), x * (kGeluCubic * x * x + kGeluLine));
-}
-
-// To all digits of float64, for x >= 0. A subnormal result is 0.
-TORCHTF_INLINE Doubles full_decay(Doubles x) {
-  constexpr double kTaylor[] = {1,          1,           1. / 2,       1. / 6,        1. / 24,        1. / 120,       1. / 720, 1. / 5040,
-                                1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
-  const Doubles shifted = x * (-1 / kLog2) + (kRounder + 1023), power = shifted - (kRounder + 1023);
-  const Doubles rest = -x - power * 0x1.62e42feep-1 - power * 0x1.a39ef35793c76p-33;
-  return x > 708.3 ? Doubles{} : horner<0, 1>(rest, kTaylor) * (Doubles)((LongWords)shifted << 52);
-}
-
-// To all digits of float64.
-TORCHTF_INLINE Doubles full_gelu(Doubles x) {
-  // A Chebyshev fit of the normal tail over the density's exponential, within 1e-17 of it up to 38.
-  constexpr double kRatio[] = {
-      0.18882128260393788,     0.15197416049297294,     0.0967843501855546,     0.046630464489923674,
-      0.015099143722680746,    0.001885047241391918,    -0.0008699230906749235, -0.00040770461034475954,
-      3.3336064622584316e-05,  5.7773703240369255e-05,  -4.769728233721081e-07, -8.786037181682135e-06,
-      1.7877175396811767e-07,  1.479693327362804e-06,   -1.5632240845377692e-07, -2.5488337128722434e-07,
-      6.596105548477038e-08,   3.8472979948888136e-08,  -1.910741711137801e-08, -3.574593992568104e-09,
-      3.468343889311299e-09,   -4.0567141305837875e-11, -2.3240263810285022e-10};
-  // TensorFlow rounds the root of a half to float32, even here.
-  const Doubles z = x * (double(0.70710678f) * kRoot2), t = 4 / (4 + abs(z));
-  const Doubles tail = t * horner<0, 1>(2 * t - 1, kRatio) * full_decay(0.5 * z * z);
-  return x * (x < 0 ? tail : 1 - tail);
 }
 
 }  // namespace

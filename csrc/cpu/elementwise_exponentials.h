@@ -88,8 +88,26 @@ TORCHTF_INLINE Doubles log_within(Doubles x) {
   return power * kLog2 + (s + s) * polynomial(s * s, kAtanh);
 }
 
-// For x >= 1 or NaN.
-TORCHTF_INLINE Doubles log_of_large(Doubles x) { return x < double(kInfinity) ? log_within(x) : x; }
+// For x > 0 or NaN.
+TORCHTF_INLINE Doubles wide_log(Doubles x) { return x < double(kInfinity) ? log_within(x) : x; }
+
+// x less the nearest integer. From 2^30 on, every float32 is a multiple of 2.
+TORCHTF_INLINE Doubles less_nearest(Doubles x) {
+  x = at_least(at_most(x, 0x1p30), -0x1p30);
+  return x - (x + kRounder - kRounder);
+}
+
+TORCHTF_INLINE Doubles pow(Doubles x, Doubles y) {
+  const Doubles a = abs(x), usual = wide_exp(y * log_within(a));
+  // The sum is not finite if either is not.
+  const auto odd = ~((x > 0) & (a + abs(y) < double(kInfinity)));
+  if (!any(odd)) return usual;
+  const Doubles power = y * (a == 0 ? splat<double>(-kInfinity) : wide_log(a)), one = splat(1.);
+  const Doubles size = (y == 0) | (x == 1) | ((a == 1) & (y == y)) ? one : wide_exp(power);
+  const auto imaginary = (x < 0) & (a < double(kInfinity)) & (less_nearest(y) != 0);
+  const Doubles result = abs(less_nearest(y / 2)) == 0.5 ? signed_as(size, x) : size;
+  return odd ? (imaginary ? splat<double>(kNan) : result) : usual;
+}
 
 TORCHTF_INLINE Floats rsqrt(Floats x) {
 #if defined(__AVX512F__)
@@ -121,16 +139,16 @@ constexpr double kLinear = 0x1p-14;
 
 TORCHTF_INLINE Doubles asinh(Doubles x) {
   const Doubles a = abs(x);
-  return a < kLinear ? x : signed_as(log_of_large(a + sqrt(a * a + 1)), x);
+  return a < kLinear ? x : signed_as(wide_log(a + sqrt(a * a + 1)), x);
 }
 
 TORCHTF_INLINE Doubles acosh(Doubles x) {
-  return x < 1 ? splat<double>(kNan) : log_of_large(x + sqrt(x * x - 1));
+  return x < 1 ? splat<double>(kNan) : wide_log(x + sqrt(x * x - 1));
 }
 
 TORCHTF_INLINE Doubles atanh(Doubles x) {
   const Doubles a = abs(x);
-  return a < kLinear ? x : a > 1 ? splat<double>(kNan) : signed_as(0.5 * log_of_large((1 + a) / (1 - a)), x);
+  return a < kLinear ? x : a > 1 ? splat<double>(kNan) : signed_as(0.5 * wide_log((1 + a) / (1 - a)), x);
 }
 
 }  // namespace

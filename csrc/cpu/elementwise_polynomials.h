@@ -1,7 +1,7 @@
 // What the elementwise functions are made of: polynomials, tables of them, and a few bit tricks.
 //
 // A function of `Floats` keeps the rounding errors that matter in a second float. One of `Doubles` serves
-// float32 too, unless it says otherwise: it is good to about 1e-9, and the store rounds it once.
+// float32 too, outside elementwise_float64.h: it is good to about 1e-9, and the store rounds it once.
 #pragma once
 
 #include <limits>
@@ -52,6 +52,10 @@ template <class V>
 TORCHTF_INLINE V at_most(V x, Lane<V> limit) {
 #if defined(__AVX512F__)
   if constexpr (std::is_same_v<V, Floats>) return _mm512_maskz_min_ps(0xffff, splat(limit), x);
+  if constexpr (std::is_same_v<V, Doubles>) return _mm512_maskz_min_pd(0xff, splat(limit), x);
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<V, Floats>) return _mm256_min_ps(splat(limit), x);
+  if constexpr (std::is_same_v<V, Doubles>) return _mm256_min_pd(splat(limit), x);
 #endif
   return limit < x ? splat(limit) : x;
 }
@@ -60,6 +64,10 @@ template <class V>
 TORCHTF_INLINE V at_least(V x, Lane<V> limit) {
 #if defined(__AVX512F__)
   if constexpr (std::is_same_v<V, Floats>) return _mm512_maskz_max_ps(0xffff, splat(limit), x);
+  if constexpr (std::is_same_v<V, Doubles>) return _mm512_maskz_max_pd(0xff, splat(limit), x);
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<V, Floats>) return _mm256_max_ps(splat(limit), x);
+  if constexpr (std::is_same_v<V, Doubles>) return _mm256_max_pd(splat(limit), x);
 #endif
   return limit > x ? splat(limit) : x;
 }
@@ -180,15 +188,21 @@ struct Piece {
     const Floats t = offset(x);
     return (bend(t) * t + row[2]) * t + row[1];
   }
+
+  TORCHTF_INLINE Floats slope(Floats x) const {
+    const Floats t = offset(x);
+    Floats sum = row[Degree + 1], change{};
+#pragma GCC unroll 6
+    for (int i = Degree; i > 0; --i) change = i == Degree ? sum : change * t + sum, sum = sum * t + row[i];
+    return change;
+  }
 };
 
 // The piece of 0 <= x < 28 in a table by quarters: [0, 1/8), then four to each power of two.
-TORCHTF_INLINE Ints quarter_of(Floats x) { return at_least((Ints)((Words)x >> 21) - (124 * 4 - 1), 0); }
+TORCHTF_INLINE Ints quarter_of(Floats x) { return (Ints)((Words)at_least(x, 0.12f) >> 21) - (124 * 4 - 1); }
 
 // The piece of 0 <= x < end, of 32 even ones. At an edge it is either.
-TORCHTF_INLINE Ints step_of(Floats x, float end) {
-  return (Ints)(x * (32 / end) + 0x1.8p17f) >> 6;
-}
+TORCHTF_INLINE Ints step_of(Floats x, float end) { return (Ints)(x * (32 / end) + 0x1.8p17f) >> 6; }
 
 // The last piece of a table by quarters may be a fit in 1 / x, from here on.
 constexpr float kFar = 24;

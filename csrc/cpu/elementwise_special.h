@@ -36,17 +36,54 @@ TORCHTF_INLINE Doubles erfinv_slope(Doubles value) { return 0.886226925452758 * 
 
 TORCHTF_INLINE Doubles ndtri(Doubles p) { return kRoot2 * erfinv_of(2 * p - 1, (4 * p + 0.) * (1 - p)); }
 
+// The gamma functions take their series at z + 6, where z is x or for a negative x its reflection. The steps
+// z + i pair up: z * (z + 5) is `pair`, and the other two products exceed that by 4 and by 6.
+struct Shifted {
+  Doubles z, q, pair, middle;
+
+  TORCHTF_INLINE explicit Shifted(Doubles x) : z(x < 0 ? 1 - x : abs(x)), q(1 / (z + 6)) {
+    const Doubles finite = at_most(z, 1e39);
+    pair = finite * (finite + 5), middle = 2 * finite + 5;
+  }
+
+  TORCHTF_INLINE Doubles product() const { return pair * (pair + 4) * (pair + 6); }
+};
+
+// sin(pi * x), for |x| <= 1/2.
+TORCHTF_INLINE Doubles sin_pi(Doubles x) { return turned_sine(kPi * x, Doubles{}); }
+
+TORCHTF_INLINE Doubles lgamma(Doubles x) {
+  constexpr double kStirling[] = {1. / 12, -1. / 360, 1. / 1260, -1. / 1680, 1. / 1188, -691. / 360360};
+  const Shifted at(x);
+  const Doubles z = at.z, series = at.q * polynomial(at.q * at.q, kStirling) + 0.41893853320467274;
+  const Doubles stirling = (z + 5.5) * (wide_log(z + 6) - 1) + series;
+  Doubles product = at.product();
+  if (any(x < 0)) product = x < 0 ? kPi * product / abs(sin_pi(less_nearest(x))) : product;
+  const Doubles steps = wide_log(product), far = x < 0 ? steps - stirling : stirling - steps;
+  // The difference has too few digits beside the roots.
+  const Doubles t = x < 1.5 ? x - 1 : x - 2, near = t * (x < 1.5 ? polynomial(t, kLgammaAt1) : polynomial(t, kLgammaAt2));
+  return abs(t) < 0.0625 ? near + 0. : (x == 0) | (z == double(kInfinity)) ? splat<double>(kInfinity) : far;
+}
+
 TORCHTF_INLINE Doubles digamma(Doubles x) {
-  constexpr double kAsymptote[] = {1. / 12, -1. / 120, 1. / 252, -1. / 240, 1. / 132, -691. / 32760};
-  const Doubles z = x < 0 ? 1 - x : abs(x), bounded = at_most(z, 1e30), pair = bounded * (bounded + 5);
-  // The sum of 1 / (z + i) for i < 6, in which i and 5 - i share a numerator.
-  const Doubles steps = (2 * bounded + 5) * ((3 * pair + 20) * pair + 24) / (pair * (pair + 4) * (pair + 6));
-  const Doubles q = 1 / (z + 6), result = log_of_large(z + 6) - q * (0.5 + q * polynomial(q * q, kAsymptote)) - steps;
+  constexpr double kSeries[] = {1. / 12, -1. / 120, 1. / 252, -1. / 240, 1. / 132, -691. / 32760};
+  const Shifted at(x);
+  const Doubles q = at.q, steps = at.middle * ((3 * at.pair + 20) * at.pair + 24) / at.product();
+  const Doubles result = wide_log(at.z + 6) - q * (0.5 + q * polynomial(q * q, kSeries)) - steps;
   if (!any(x < 0)) return result;
-  const Doubles whole = at_least(x, -0x1p30), angle = kPi * (whole - (whole + kRounder - kRounder));
-  const Doubles across = kPi / 2 - abs(angle);
-  const Doubles cotangent = across * polynomial(across * across, kSin) / (angle * polynomial(angle * angle, kSin));
-  return x < 0 ? (angle == 0 ? splat<double>(kNan) : result - kPi * cotangent) : result;
+  const Doubles part = less_nearest(x), cotangent = sin_pi(0.5 - abs(part)) / sin_pi(part);
+  return x < 0 ? (part == 0 ? splat<double>(kNan) : result - kPi * cotangent) : result;
+}
+
+TORCHTF_INLINE Doubles trigamma(Doubles x) {
+  constexpr double kSeries[] = {1. / 6, -1. / 30, 1. / 42, -1. / 30, 5. / 66};
+  const Shifted at(x);
+  const auto two_steps = [&](Doubles pair) { return (at.middle * at.middle - 2 * pair) / (pair * pair); };
+  const Doubles q = at.q, steps = two_steps(at.pair) + two_steps(at.pair + 4) + two_steps(at.pair + 6);
+  const Doubles result = q + q * q * (0.5 + q * polynomial(q * q, kSeries)) + steps;
+  if (!any(x < 0)) return result;
+  const Doubles sine = sin_pi(less_nearest(x));
+  return x < 0 ? kPi * kPi / (sine * sine) - result : result;
 }
 
 template <const Pieces& Table>

@@ -21,7 +21,7 @@ def named(module, names):
 UNARY = {
     **named(tf.math, "sqrt rsqrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh"),
     **named(tf.math, "atanh erf erfc erfinv ndtri digamma bessel_i0 bessel_i0e bessel_i1 bessel_i1e sigmoid"),
-    **named(tf.math, "softplus log_sigmoid reciprocal_no_nan sign is_nan is_inf is_finite"),
+    **named(tf.math, "softplus log_sigmoid reciprocal_no_nan sign is_nan is_inf is_finite abs square lgamma"),
     **named(tf.nn, "elu selu softsign silu gelu"),
     "gelu_tanh": partial(tf.nn.gelu, approximate=True),
 }
@@ -29,12 +29,13 @@ COMPARISONS = named(tf.math, "equal not_equal less less_equal greater greater_eq
 BINARY = {
     **named(tf.math, "divide_no_nan multiply_no_nan xdivy xlogy xlog1py atan2 squared_difference floormod"),
     **COMPARISONS,
+    "pow": tf.pow,
     "truncatemod": tf.truncatemod,
     "binary_loss": lambda x, y: tf.nn.sigmoid_cross_entropy_with_logits(y.expand_as(x), x),
     "weighted_loss": lambda x, y: tf.nn.weighted_cross_entropy_with_logits(y.expand_as(x), x, y),
 }
 ALL = UNARY | BINARY
-# Enough elements for the kernels to take part in autograd, and no multiple of a vector.
+# Enough elements for each kernel, and no multiple of a vector.
 SHAPE = (183, 181)
 
 
@@ -82,17 +83,16 @@ def derivatives(function, operands, weights, order):
 
 
 @pytest.mark.parametrize("name", [name for name in ALL if name not in COMPARISONS and name[:3] != "is_"])
-def test_derivatives(name):
+def test_derivatives(name, monkeypatch):
+    monkeypatch.setattr(elementwise, "_TRAINED", 1)
     function, weights = ALL[name], torch.rand(SHAPE) + 0.5
     operands = [x.expand(SHAPE) for x in operands_of(name, special=[0.0, 1.0, -1.0])]
     wide = [x.double() for x in operands]
     expected = derivatives(partial(formula, function), wide, weights.double(), 1)
-    # Near its poles, the derivative of digamma comes from torch's float32 function.
-    if name != "digamma":
-        for isa in _native.instruction_sets():
-            with _native.use_instruction_set(isa):
-                for got, wanted in zip(derivatives(function, operands, weights, 1), expected, strict=True):
-                    assert_near(got, wanted, 8)
+    for isa in _native.instruction_sets():
+        with _native.use_instruction_set(isa):
+            for got, wanted in zip(derivatives(function, operands, weights, 1), expected, strict=True):
+                assert_near(got, wanted, 8)
     operands = [x[:, ::2].repeat(1, 2)[:, :-1].abs() / 2 + 0.25 + (name == "acosh") for x in operands]
     expected = derivatives(partial(formula, function), operands, weights, 2)
     for got, wanted in zip(derivatives(function, operands, weights, 2), expected, strict=True):
@@ -118,7 +118,7 @@ def views(x):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
-@pytest.mark.parametrize("shape", [(5, 7, 3), (40, 33, 3), (2, 3, 1100), (1, 50, 37)])
+@pytest.mark.parametrize("shape", [(5, 7, 3), (40, 33, 3), (2, 3, 1100), (1, 60, 37)])
 def test_layouts(dtype, shape):
     first, second = torch.randint(1, 9, (2, *shape)).to(dtype)
     for x in views(first):
@@ -140,7 +140,7 @@ def test_integers(dtype):
     info = torch.iinfo(dtype)
     sizes = [1, 2, 3, 7, *(2**k + step for k in (24, 30, 49, 50, 53, 62) for step in (-1, 0, 1)), info.max]
     values = [info.min, *(sign * size for size in sizes if size <= info.max for sign in (1, -1))]
-    pairs = [(x, y) for x in [0, *values] for y in values if (x, y) != (info.min, -1)] * 4
+    pairs = [(x, y) for x in [0, *values] for y in values if (x, y) != (info.min, -1)] * 30
     x, y = torch.tensor(pairs, dtype=dtype).T
     truncated = [abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) for a, b in pairs]
     for function, expected in [
@@ -167,7 +167,8 @@ def test_one_tensor_as_both_operands():
 
 
 @pytest.mark.parametrize("function", [tf.tanh, tf.math.erf])
-def test_autograds_other_ways(function):
+def test_autograds_other_ways(function, monkeypatch):
+    monkeypatch.setattr(elementwise, "_TRAINED", 1)
     x = torch.rand(SHAPE, requires_grad=True)
     assert function(x).grad_fn.name() == "ElementwiseBackward"
     (expected,) = torch.autograd.grad(function(x).sum(), x)
@@ -189,8 +190,8 @@ def test_the_compiler_sees_the_formula_for_any_size():
 
 
 def test_shapes_that_do_not_broadcast():
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"less: .*\(2000,\)"):
-        tf.less(torch.ones(2000), torch.ones(3))
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"less: .*\(5000,\)"):
+        tf.less(torch.ones(5000), torch.ones(3))
 
 
 X = torch.ones(3)

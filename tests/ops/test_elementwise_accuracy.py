@@ -1,4 +1,4 @@
-"""The float32 kernels beside float64, over every exponent and on every instruction set."""
+"""The kernels beside wider arithmetic, over every exponent and on every instruction set."""
 
 import math
 
@@ -50,6 +50,7 @@ UNARY = {
     "erfc": (tf.math.erfc, torch.erfc, 0.55, 0),
     "erfinv": (tf.math.erfinv, torch.erfinv, 0.501, 0),
     "ndtri": (tf.math.ndtri, special.ndtri, 0.501, 0),
+    "lgamma": (tf.math.lgamma, torch.lgamma, 0.6, 0.01),
     "digamma": (tf.math.digamma, lambda x: torch.digamma(x + 0.0), 0.6, 0.01),
     "bessel_i0": (tf.math.bessel_i0, overflowing(special.i0), 3.5, 0),
     "bessel_i0e": (tf.math.bessel_i0e, special.i0e, 2.5, 0),
@@ -132,6 +133,7 @@ def floormod(x, y):
     ("function", "reference", "bound"),
     [
         (tf.atan2, torch.atan2, 0.55),
+        (tf.pow, torch.pow, 0.51),
         (tf.truncatemod, lambda x, y: torch.from_numpy(np.fmod(x.numpy(), y.numpy())), 0),
         (tf.math.floormod, floormod, 0.5),
         (tf.math.xlogy, lambda x, y: (x * y.log()).masked_fill(x == 0, 0), 1.7),
@@ -140,3 +142,33 @@ def floormod(x, y):
 )
 def test_binary(function, reference, bound):
     check(function, reference, bound, 0, *pairs())
+
+
+def test_lgamma_beside_its_roots():
+    x = torch.cat([1 + patterns(30011, 0, 0x3E800000) * sign for sign in (1, -1)])
+    check(tf.math.lgamma, torch.lgamma, 0.6, 0, torch.cat([x, x + 1]))
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="no wider type")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("function", "reference"),
+    [(tf.exp, np.exp), (tf.tanh, np.tanh), (tf.nn.elu, lambda x: np.where(x < 0, np.expm1(x), x))],
+)
+def test_float64(function, reference):
+    random = np.random.default_rng(0)
+    anywhere = random.integers(0, 0x7FF << 52, 5000).view(np.float64)
+    x = np.concatenate(
+        [EDGES, [np.nan, 709.7, 709.8, 745, 746], anywhere, np.exp(random.uniform(-9, 7, 30000))]
+    )
+    x = np.concatenate([x, -x])
+    exact = reference(x.astype(np.longdouble))
+    rounded = exact.astype(np.float64)
+    for isa in _native.instruction_sets():
+        with _native.use_instruction_set(isa):
+            got = function(torch.from_numpy(x)).numpy()
+        regular = np.isfinite(rounded) & (rounded != 0)
+        np.testing.assert_array_equal(got[~regular], rounded[~regular])
+        assert (np.signbit(got) == np.signbit(rounded))[rounded == 0].all()
+        error = abs(got - exact) / np.spacing(np.maximum(abs(rounded), 2.0**-1021))
+        assert error[regular].max() <= 0.56, isa

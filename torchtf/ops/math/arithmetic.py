@@ -16,6 +16,12 @@ from torchtf.ops.math.operands import apply, differentiated, operand, pair
 _add = unsigned.wrapping(torch.add)
 _multiply = unsigned.wrapping(torch.mul)
 _subtract = unsigned.wrapping(torch.sub)
+_square = fused("square", torch.square, FLOATING)
+
+
+def float_square(x: Tensor) -> Tensor:
+    """Return `x * x` for floats. Only the gradient gains from the kernel."""
+    return _square(x) if x.requires_grad else torch.square(x)
 
 
 @export("math.add")
@@ -78,7 +84,7 @@ def _squared_formula(x: Tensor, y: Tensor) -> Tensor:
     difference = x - y
     if x.dtype in COMPLEX:
         return difference * difference.conj()
-    return difference.square() if differentiated(difference) else difference.mul_(difference)
+    return float_square(difference) if differentiated(difference) else difference.mul_(difference)
 
 
 _SQUARABLE = INDEX | INEXACT

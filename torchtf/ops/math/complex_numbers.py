@@ -9,6 +9,7 @@ from torchtf._core.convert import TensorLike, snapshot
 from torchtf._core.dtypes import ALL, COMPLEX, INEXACT, NUMERIC
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
+from torchtf.ops.math.elementwise import LARGE
 from torchtf.ops.math.operands import WIDE_FLOATS, apply, differentiated, operand
 from torchtf.ops.math.trigonometry import atan2
 
@@ -69,4 +70,5 @@ def angle(input: TensorLike, name: str | None = None) -> Tensor:
     x = operand("angle", input, INEXACT, "input")
     if x.dtype not in COMPLEX:
         return torch.zeros_like(x).masked_fill_(x < 0, math.pi)
-    return atan2(x.imag, x.real) if differentiated(x) else torch.angle(x)
+    quicker = x.dtype is torch.complex64 and readable(x) and x.numel() >= LARGE
+    return atan2(x.imag, x.real) if quicker or differentiated(x) else torch.angle(x)

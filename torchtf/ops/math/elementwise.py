@@ -16,8 +16,10 @@ Formula = Callable[..., Tensor]
 # The kernels compute the half types in float32.
 SINGLE = HALF | {torch.float32}
 # From about this many elements on, a kernel makes up for costing more than one torch call.
-LARGE = 1024
-# The same for the `autograd.Function` around it, as a multiple of that.
+LARGE = 2048
+# The same where torch's own kernel is not much slower.
+HUGE = 8 * LARGE
+# What the `autograd.Function` around a kernel multiplies those by.
 _TRAINED = 32
 
 _FORMULAS: dict[str, Formula] = {}

@@ -13,19 +13,19 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import FLOATING, INEXACT, NUMERIC, SIGNED
 from torchtf._core.export import export
 from torchtf._core.tracing import known
-from torchtf.ops.math.arithmetic import multiply
-from torchtf.ops.math.elementwise import fused
+from torchtf.ops.math.arithmetic import float_square, multiply
+from torchtf.ops.math.elementwise import HUGE, fused
 from torchtf.ops.math.operands import apply, differentiated, operand, require
 
 _POWERS = SIGNED | INEXACT
 
 _sqrt = fused("sqrt", torch.sqrt, FLOATING, gradient=lambda grad, out: grad / (2 * out))
 _rsqrt = fused("rsqrt", torch.rsqrt, gradient=lambda grad, out: -0.5 * grad * out**3)
-_exp = fused("exp", torch.exp, gradient=torch.mul)
+_exp = fused("exp", torch.exp, FLOATING, gradient=torch.mul)
 _expm1 = fused("expm1", torch.expm1, gradient=lambda grad, out: grad * (out + 1))
 _log = fused("log", torch.log)
 _log1p = fused("log1p", torch.log1p)
-_sigmoid = fused("sigmoid", torch.sigmoid, gradient=torch.ops.aten.sigmoid_backward.default)
+_sigmoid = fused("sigmoid", torch.sigmoid, least=HUGE, gradient=torch.ops.aten.sigmoid_backward.default)
 _softplus = fused("softplus", lambda x: F.softplus(x, 1.0, 40.0))
 # torch's logsigmoid wakes every thread even for a few elements.
 _log_sigmoid = fused("log_sigmoid", lambda x: F.softplus(x, -1.0, 40.0))
@@ -39,7 +39,7 @@ def square(x: TensorLike, name: str | None = None) -> Tensor:
     tensor([4, 9], dtype=torch.int32)
     """
     x = operand("square", x, NUMERIC)
-    return torch.square(x) if x.dtype in FLOATING else multiply(x, x)
+    return float_square(x) if x.dtype in FLOATING else multiply(x, x)
 
 
 def _integer_power(x: Tensor, y: Tensor) -> Tensor:
@@ -49,13 +49,16 @@ def _integer_power(x: Tensor, y: Tensor) -> Tensor:
     return result
 
 
-def _power(x: Tensor, y: Tensor) -> Tensor:
+def _power_formula(x: Tensor, y: Tensor) -> Tensor:
     if x.dtype in SIGNED:
         return _integer_power(x, y)
     if x.dtype in FLOATING and differentiated(y):
         # The derivative by y holds log(x), which would be NaN for a negative base.
         y = torch.where(x > 0, y, y.detach())
     return torch.pow(x, y)
+
+
+_power = fused("pow", _power_formula)
 
 
 @export("math.pow")
@@ -70,7 +73,9 @@ def pow(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """
     if isinstance(x, Tensor) and x.dtype in FLOATING and type(y) in (int, float):
         # torch multiplies or takes a root for these exponents, many times faster than a general power.
-        if y in (2, 3, -1, -2):
+        if y == 2:
+            return float_square(x)
+        if y in (3, -1, -2):
             return torch.pow(x, y)  # type: ignore[arg-type]
         if y in (0.5, -0.5):
             # A power, unlike a root, treats -inf as inf and -0.0 as 0.0.

@@ -11,6 +11,7 @@ from torchtf.ops.math.operands import operand
 
 _HAS_SIGN = SIGNED | INEXACT
 
+_abs = fused("abs", torch.abs, FLOATING)
 _sign = fused("sign", lambda x: x.detach().clamp(0, 0).add_(x.sign()), FLOATING, 0, gradient=False)
 _is_nan = fused("is_nan", torch.isnan, FLOATING)
 _is_inf = fused("is_inf", torch.isinf, FLOATING, 0)
@@ -24,7 +25,9 @@ def abs(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.abs([-2, 3])
     tensor([2, 3], dtype=torch.int32)
     """
-    return torch.abs(operand("abs", x, _HAS_SIGN))
+    x = operand("abs", x, _HAS_SIGN)
+    # Only the gradient gains from the kernel.
+    return _abs(x) if x.requires_grad else torch.abs(x)
 
 
 @export("math.negative")

@@ -33,7 +33,8 @@ _erf = fused("erf", torch.erf)
 _erfc = fused("erfc", torch.erfc)
 _erfinv = fused("erfinv", torch.erfinv)
 _ndtri = fused("ndtri", lambda x: narrowed(torch.special.ndtri(widened(x)), x))
-_digamma = fused("digamma", _digamma_formula, least=0, gradient=False)
+_digamma = fused("digamma", _digamma_formula, least=0)
+_lgamma = fused("lgamma", torch.lgamma)
 _i0 = fused("bessel_i0", torch.special.i0, least=64)
 _i0e = fused("bessel_i0e", torch.special.i0e, least=64)
 _i1 = fused("bessel_i1", lambda x: narrowed(torch.special.i1(widened(x)), x), least=64)
@@ -87,7 +88,7 @@ def lgamma(x: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.math.lgamma([1.0, 4.0])
     tensor([0.0000, 1.7918])
     """
-    return torch.lgamma(operand("lgamma", x, FLOATING))
+    return _lgamma(operand("lgamma", x, FLOATING))
 
 
 @export("math.digamma")

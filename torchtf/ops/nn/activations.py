@@ -10,7 +10,7 @@ from torchtf._core.convert import TensorLike, to_tensor
 from torchtf._core.dtypes import FLOATING, INEXACT, INTEGER, REAL, SIGNED_TWIN, UNSIGNED
 from torchtf._core.export import export
 from torchtf.ops.math.casts import cast
-from torchtf.ops.math.elementwise import fused
+from torchtf.ops.math.elementwise import HUGE, fused
 from torchtf.ops.math.extrema import minimum
 from torchtf.ops.math.operands import apply, differentiated, narrowed, operand, widened
 
@@ -41,10 +41,10 @@ def _gelu_formula(x: Tensor) -> Tensor:
     return narrowed(0.5 * twice * wide if differentiated(x) else twice.mul_(0.5).mul_(wide), x)
 
 
-_elu = fused("elu", F.elu)
+_elu = fused("elu", F.elu, FLOATING)
 _selu = fused("selu", _selu_formula)
 _softsign = fused("softsign", lambda x: x / x.abs().add_(1), FLOATING, 0)
-_silu = fused("silu", F.silu)
+_silu = fused("silu", F.silu, least=HUGE)
 _gelu = fused("gelu", _gelu_formula, least=0)
 _gelu_float64 = fused("gelu_float64", _gelu_formula, {torch.float64}, 0, gradient=False)
 _gelu_tanh = fused("gelu_tanh", lambda x: F.gelu(x, approximate="tanh"))
