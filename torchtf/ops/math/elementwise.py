@@ -88,7 +88,6 @@ def fused(
         _FROM_RESULT.add(name)
     if instruction_set() is None:
         return formula
-    trained = least * _TRAINED if gradient else float("inf")
 
     def call(x: Tensor, y: Tensor | None = None, z: Tensor | None = None) -> Tensor:
         # Comparing a symbolic size would make it a guard.
@@ -99,7 +98,7 @@ def fused(
                 size >= least
                 and x.dtype in dtypes
                 and x.is_cpu
-                and (size >= trained or not _tracked(x, y, z))
+                and (not _tracked(x, y, z) or (gradient and size >= least * _TRAINED))
             ):
                 return _run(name, x, y, z)
         return formula(x) if y is None else formula(x, y) if z is None else formula(x, y, z)
