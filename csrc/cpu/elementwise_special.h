@@ -62,7 +62,7 @@ TORCHTF_INLINE Doubles lgamma(Doubles x) {
   const Doubles steps = wide_log(product), far = x < 0 ? steps - stirling : stirling - steps;
   // The difference has too few digits beside the roots.
   const Doubles t = x < 1.5 ? x - 1 : x - 2, near = t * (x < 1.5 ? polynomial(t, kLgammaAt1) : polynomial(t, kLgammaAt2));
-  return abs(t) < 0.0625 ? near + 0. : (x == 0) | (z == double(kInfinity)) ? splat<double>(kInfinity) : far;
+  return abs(t) < 0.0625 ? near + 0. : ((x == 0) | (z == double(kInfinity))) ? splat<double>(kInfinity) : far;
 }
 
 TORCHTF_INLINE Doubles digamma(Doubles x) {
