@@ -128,8 +128,9 @@ def broadcast_shape(op: str, /, **shapes: Sequence[int]) -> list[int]:
 
 def to_pairs(op: str, arg: str, value: Any, count: int) -> list[list[int]]:
     """Return a `[count, 2]` matrix of integers, such as paddings, in any spelling."""
-    rows = value if isinstance(value, (list, tuple)) else _integers(op, arg, value, 2).tolist()
-    pairs, regular = [], isinstance(rows, (list, tuple))
+    listed = type(value) is list or isinstance(value, (tuple, list))
+    rows = value if listed else _integers(op, arg, value, 2).tolist()
+    pairs, regular = [], listed or isinstance(rows, list)
     for row in rows if regular else ():
         pairs.append(pair := to_ints(op, arg, row))
         regular = regular and len(pair) == 2

@@ -44,11 +44,12 @@ def _filled(
 def _filled_like(op: str, value: int, like: TensorLike, dtype: DTypeLike | None, layout: Any) -> Tensor:
     _refuse_layout(op, layout)
     x = to_tensor(op, "input", like)
-    dtype = x.dtype if dtype is None else to_dtype(op, "dtype", dtype)
-    large = not is_compiling() and x.numel() * dtype.itemsize >= _KERNEL_BYTES
+    wanted = None if dtype is None else to_dtype(op, "dtype", dtype)
+    large = not is_compiling() and x.numel() * (x if wanted is None else wanted).itemsize >= _KERNEL_BYTES
     if large and type(x) is Tensor and x.layout is torch.strided and x.is_contiguous():
-        return _fill(x.new_full((), value, dtype=dtype), x.shape)
-    return torch.full_like(x, value, dtype=dtype)
+        return _fill(x.new_full((), value, dtype=wanted), x.shape)
+    like_it = torch.ones_like if value else torch.zeros_like
+    return like_it(x) if wanted is None else like_it(x, dtype=wanted)
 
 
 @export("fill", "array_ops.fill")

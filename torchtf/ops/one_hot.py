@@ -1,6 +1,7 @@
 """One-hot encoding."""
 
 import contextlib
+import functools
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from torchtf._core.devices import same_device
 from torchtf._core.dtypes import (
     INDEX,
     INTEGER,
+    SIGNED_TWIN,
     DTypeLike,
     as_dtype_of,
     as_signed,
@@ -19,6 +21,7 @@ from torchtf._core.dtypes import (
 )
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, require_scalar, to_axis, to_int
+from torchtf._core.tracing import readable, recorded
 from torchtf._native import define
 
 _INDEX_TYPES = INTEGER | {torch.bool}
@@ -44,6 +47,12 @@ _one_hot = define(
     _by_comparison,
     fallback=_by_scatter,
 )
+
+
+@functools.cache
+def _one_and_zero(dtype: torch.dtype) -> tuple[Tensor, ...]:
+    """Kept, since making them would be a third of a small call. No result shares their memory."""
+    return tuple([torch.scalar_tensor(level, dtype=dtype, device="cpu") for level in (1, 0)])
 
 
 def _level(
@@ -84,12 +93,16 @@ def one_hot(
                 x = to_tensor(op, "indices", indices, torch.int64)
         require_dtype(op, "indices", x.dtype, _INDEX_TYPES)
         x = x.long()
-    rank, device = x.dim(), x.device
-    position = rank if axis is None else to_axis(op, "axis", axis, rank + 1)
+    shape, device = [*x.shape], x.device
+    position = len(shape) if axis is None else to_axis(op, "axis", axis, len(shape) + 1)
     size = to_int(op, "depth", depth)
-    checked_shape(op, "the result's shape", [*x.shape[:position], size, *x.shape[position:]])
+    shape.insert(position, size)
+    checked_shape(op, "the result's shape", shape)
 
     dtype = None if dtype is None else to_dtype(op, "dtype", dtype)
+    if on_value is None and off_value is None and dtype not in SIGNED_TWIN and readable(x) and not recorded():
+        one, zero = _one_and_zero(dtype or torch.float32)
+        return _one_hot(x, size, one, zero, position)
     on, off = _level("on_value", on_value, dtype, device), _level("off_value", off_value, dtype, device)
     for arg, level in (("on_value", on), ("off_value", off)):
         if level is None:

@@ -103,17 +103,19 @@ def pad(
         require_scalar("pad", "constant_values", value)
         value = as_signed(value.detach())
 
-    pairs = to_pairs("pad", "paddings", paddings, x.dim())
-    flat, shape = [], []
-    for size, (before, after) in zip(x.shape, pairs, strict=True):
+    sizes = x.shape
+    pairs = to_pairs("pad", "paddings", paddings, len(sizes))
+    flat, shape, skip = [], [], 1 if kind == _REFLECT else 0
+    for axis, (before, after) in enumerate(pairs):
+        size = sizes[axis]
         if known(before < 0) or known(after < 0):
             raise InvalidArgumentError(f"pad: paddings must not be negative, but are {pairs}")
-        if kind != _CONSTANT and known(max(before, after) > size - int(kind == _REFLECT)):
+        if kind != _CONSTANT and (known(before > size - skip) or known(after > size - skip)):
             raise InvalidArgumentError(
                 f"pad: in mode {mode}, paddings must be {'below' if kind == _REFLECT else 'at most'} "
                 f"the sizes {tuple(x.shape)}, but are {pairs}"
             )
-        flat += [before, after]
+        flat += pairs[axis]
         shape.append(before + size + after)
     checked_shape("pad", "the result's shape", shape)
     return as_dtype_of(_pad(as_signed(x), flat, kind, value), x)

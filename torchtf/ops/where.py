@@ -8,7 +8,7 @@ from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.devices import common_device, same_device
-from torchtf._core.dtypes import as_dtype_of, as_signed
+from torchtf._core.dtypes import SIGNED_TWIN, as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import broadcast_shape
@@ -98,9 +98,11 @@ def where(
         return _coordinates(condition)
     flags, x, y = _operands(condition, x, y)
     shape = flags.shape
-    if is_compiling() or (x.dim() and x.shape != shape) or (y.dim() and y.shape != shape):
+    if is_compiling() or (x.shape != shape and x.dim()) or (y.shape != shape and y.dim()):
         broadcast_shape("where", condition=shape, x=x.shape, y=y.shape)
-    return as_dtype_of(_select(flags, as_signed(x), as_signed(y)), x)
+    if x.dtype in SIGNED_TWIN:
+        return as_dtype_of(_select(flags, as_signed(x), as_signed(y)), x)
+    return _select(flags, x, y)
 
 
 @export("compat.v1.where", "array_ops.where")

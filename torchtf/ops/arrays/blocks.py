@@ -27,10 +27,10 @@ def _arguments(
             f"{op}: block_shape {blocks} must be positive, and shorter than input's shape {tuple(x.shape)}"
         )
     pairs, blank = to_pairs(op, arg, margins, len(blocks)), True
-    for pair in pairs:
-        if known(min(pair) < 0):
+    for before, after in pairs:
+        if known(before < 0) or known(after < 0):
             raise InvalidArgumentError(f"{op}: {arg} must not be negative, but is {pairs}")
-        blank = blank and known(sum(pair) == 0)
+        blank = blank and known(before + after == 0)
     return x, blocks, None if blank else pairs
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, to_tensor
-from torchtf._core.dtypes import as_dtype_of, as_signed
+from torchtf._core.dtypes import SIGNED_TWIN, as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis, to_int
@@ -99,24 +99,28 @@ def masked_take(x: Tensor, indices: Tensor, inside: Tensor | None, axis: int, ba
     return take(x, indices, axis, batch).masked_fill(~inside.reshape(spread), 0)
 
 
+def _is_hollow(sizes: torch.Size, axis: int) -> bool:
+    return any(known(n == 0) for i, n in enumerate(sizes) if i != axis)
+
+
 def checked_take(label: str, x: Tensor, indices: Tensor, axis: int, batch: int = 0) -> Tensor:
     """`take` for any dtype and any index. `label` names the op and its index argument."""
-    sizes, bits = x.shape, as_signed(x)
+    if x.dtype in SIGNED_TWIN:
+        return as_dtype_of(checked_take(label, as_signed(x), indices, axis, batch), x)
+    sizes = x.shape
     # With nothing to read, no index is wrong.
-    hollow = known(x.numel() == 0) and any(known(n == 0) for i, n in enumerate(sizes) if i != axis)
+    hollow = known(x.numel() == 0) and _is_hollow(sizes, axis)
     if not readable(indices) or hollow:
         context = f"for axis {axis} of params"
-        return as_dtype_of(
-            masked_take(bits, *bounded(indices, [sizes[axis]], label, context, hollow), axis, batch), x
-        )
+        return masked_take(x, *bounded(indices, [sizes[axis]], label, context, hollow), axis, batch)
     # torch's own check is free, but does not cover indices that have been given an offset.
     if not batch or axis == len(sizes) - 1:
         try:
-            return as_dtype_of(take(bits, indices, axis, batch), x)
+            return take(x, indices, axis, batch)
         except (IndexError, RuntimeError):
             pass
     require_inside(indices, [sizes[axis]], label, f"for axis {axis} of params with shape {tuple(sizes)}")
-    return as_dtype_of(take(bits, indices, axis, batch), x)
+    return take(x, indices, axis, batch)
 
 
 def require_batch(op: str, x: torch.Size, indices: torch.Size, batch: int) -> None:
@@ -151,7 +155,7 @@ def gather(
     along = to_axis(op, "axis", given if axis is None else axis, x.dim())
     if batch:
         batch += index.dim() if batch < 0 else 0
-        if not 0 <= batch <= min(index.dim(), along):
+        if not 0 <= batch <= along or batch > index.dim():
             raise InvalidArgumentError(
                 f"{op}: batch_dims = {given} must not exceed axis, {along}, "
                 f"or the rank of indices, {index.dim()}"
