@@ -1,5 +1,6 @@
 // Runs a function of elementwise.simd.cpp on operands that broadcast, in any layout.
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <numeric>
 #include <span>
@@ -8,6 +9,7 @@
 #include "abi.h"
 #include "cpu/elementwise_loops.h"
 #include "cpu/parallel.h"
+#include "cpu/strided.h"
 
 namespace torchtf::elementwise {
 namespace {
@@ -17,9 +19,7 @@ constexpr int64_t kBlock = 1024;
 
 int64_t whole(int64_t count) { return (count + kWhole - 1) / kWhole * kWhole; }
 
-struct Axis {
-  int64_t size, stride;
-};
+using Axis = LoopOf<int64_t>;
 
 // An operand, in the order of the result's elements in memory.
 struct Source {
@@ -41,6 +41,19 @@ struct Source {
   }
 
   bool is_constant() const { return outer.empty() && inner.stride == 0; }
+
+  // Whether each element is in a cache line of its own, which a copy by tiles would read only once.
+  bool is_transposed() const {
+    const auto dense = [](const Axis& axis) { return axis.stride == 1; };
+    return inner.size >= 64 && inner.stride >= 64 && std::any_of(outer.begin(), outer.end(), dense);
+  }
+
+  // Outermost first.
+  std::vector<Axis> loops() const {
+    std::vector<Axis> all(outer.rbegin(), outer.rend());
+    all.push_back(inner);
+    return all;
+  }
 
   int64_t start_of(int64_t row) const {
     int64_t offset = 0;
@@ -82,7 +95,7 @@ struct Job {
   int64_t count, width, out_width;
   char* out;
 
-  void run(int64_t first_block, int64_t last_block) const {
+  bool run(int64_t first_block, int64_t last_block) const {
     alignas(64) char buffers[kMaxOperands + 1][kBlock * 8];
     // The half types leave room for their float32 form in the second half of a buffer.
     const auto wide = [&](int i) { return buffers[i] + kBlock * 4; };
@@ -99,15 +112,16 @@ struct Job {
       }
       char* const place = out + first * out_width;
       char* const result = size == padded ? place : buffers[kMaxOperands];
-      if (conversion.narrow && !function->predicate) {
+      if (conversion.narrow && function->result == Result::same) {
         const void* unrounded = wide(kMaxOperands);
         function->loop(operands, wide(kMaxOperands), padded);
         conversion.narrow(&unrounded, result, padded);
-      } else {
-        function->loop(operands, result, padded);
+      } else if (!function->loop(operands, result, padded)) {
+        return false;
       }
       if (result != place) std::memcpy(place, result, size * out_width);
     }
+    return true;
   }
 };
 
@@ -190,10 +204,21 @@ Tensor elementwise(const std::string& name, const Tensor& x, const std::optional
     strides.rbegin()[back] = stride, stride *= size;
     for (int i = 0; i < given; ++i) job.sources[i].add({size, layouts[i][back].stride});
   }
-  Tensor out = empty_strided(sizes, strides, job.function->predicate ? ScalarType::Bool : dtype);
+  const ScalarType results[] = {dtype, ScalarType::Bool, ScalarType::Byte};
+  Tensor out = empty_strided(sizes, strides, results[int(job.function->result)]);
   job.count = out.numel(), job.out = output_data<char>(out);
-  job.width = x.element_size(), job.out_width = job.function->predicate ? 1 : job.width;
-  parallel_for(0, (job.count + kBlock - 1) / kBlock, 16, [&](int64_t first, int64_t last) { job.run(first, last); });
+  job.width = x.element_size(), job.out_width = out.element_size();
+  std::optional<Tensor> copies[kMaxOperands];
+  for (int i = 0; i < given; ++i) {
+    if (job.count == 0 || !job.sources[i].is_transposed()) continue;
+    copies[i] = visited(*operands[i], job.sources[i].loops(), job.count);
+    job.sources[i] = {input_data<char>(*copies[i]), {job.count, 1}};
+  }
+  std::atomic<bool> defined = true;
+  parallel_for(0, (job.count + kBlock - 1) / kBlock, 16, [&](int64_t first, int64_t last) {
+    if (!job.run(first, last)) defined = false;
+  });
+  TORCHTF_CHECK(defined, kOp, ": ", name, " is not defined for these values");
   return out;
 }
 

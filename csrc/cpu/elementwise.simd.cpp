@@ -19,34 +19,51 @@ constexpr int kOperands = std::is_invocable_v<Body, V> ? 1 : std::is_invocable_v
 
 // Reads In as lanes of T, and writes Out.
 template <class Body, class In, class T, class Out = In>
-__attribute__((flatten)) void each_vector(const void* const* operands, void* out, int64_t count) {
+__attribute__((flatten)) bool each_vector(const void* const* operands, void* out, int64_t count) {
   [&]<size_t... I>(std::index_sequence<I...>) {
     const In* const from[] = {static_cast<const In*>(operands[I])...};
     for (int64_t i = 0; i < count; i += vec::kLanes<T>) {
       vec::store(static_cast<Out*>(out) + i, Body{}(vec::load<T>(from[I] + i)...));
     }
   }(std::make_index_sequence<kOperands<Body, vec::Vec<T>>>{});
+  return true;
 }
 
 // The compiler packs the results of several vectors at once, on any instruction set.
-template <class Body, class S>
-__attribute__((flatten)) void each_test(const void* const* operands, void* out, int64_t count) {
+template <class Body, class S, class Out>
+__attribute__((flatten)) bool each_byte(const void* const* operands, void* out, int64_t count) {
   [&]<size_t... I>(std::index_sequence<I...>) {
     const S* const from[] = {static_cast<const S*>(operands[I])...};
-    bool* __restrict flags = static_cast<bool*>(out);
-    for (int64_t i = 0, end = count; i < end; ++i) flags[i] = Body{}(from[I][i]...);
+    Out* __restrict bytes = static_cast<Out*>(out);
+    for (int64_t i = 0, end = count; i < end; ++i) bytes[i] = Body{}(from[I][i]...);
   }(std::make_index_sequence<kOperands<Body, S>>{});
+  return true;
+}
+
+template <class Body, class S, class T>
+bool each_quotient(const void* const* operands, void* out, int64_t count) {
+  vec::Mask<vec::Vec<S>> zeros{};
+  for (int64_t i = 0; i < count; i += vec::kLanes<S>) zeros |= vec::load<S>(static_cast<const S*>(operands[1]) + i) == 0;
+  return !any(zeros) && each_vector<Body, S, T>(operands, out, count);
 }
 
 // A function of elements of type S, computed in lanes of type T.
 template <class S, class T = S, class Body>
 constexpr Function row(const char* name, Body) {
-  return {name, kNumber<S>, kOperands<Body, vec::Vec<T>>, false, each_vector<Body, S, T>};
+  return {name, kNumber<S>, kOperands<Body, vec::Vec<T>>, Result::same, each_vector<Body, S, T>};
 }
 
-template <class S, class Body>
-constexpr Function test(const char* name, Body) {
-  return {name, kNumber<S>, kOperands<Body, S>, true, each_test<Body, S>};
+// The same with a result of one byte, written for single elements.
+template <class S, class Out = bool, class Body>
+constexpr Function byte_row(const char* name, Body) {
+  const Result result = std::is_same_v<Out, bool> ? Result::boolean : Result::uint8;
+  return {name, kNumber<S>, kOperands<Body, S>, result, each_byte<Body, S, Out>};
+}
+
+// The same for integers, with no zero in the second operand.
+template <class S, class T, class Body>
+constexpr Function division(const char* name, Body) {
+  return {name, kNumber<S>, 2, Result::same, each_quotient<Body, S, T>};
 }
 
 #define OF1(x, ...) [](auto x) { return __VA_ARGS__; }
@@ -55,11 +72,12 @@ constexpr Function test(const char* name, Body) {
 #define SINGLE(...) row<float>(__VA_ARGS__)
 #define WIDENED(...) row<float, double>(__VA_ARGS__)
 #define FLOATING(...) row<float>(__VA_ARGS__), row<double>(__VA_ARGS__)
-#define FLOAT_TEST(...) test<float>(__VA_ARGS__), test<double>(__VA_ARGS__)
-#define COMPARISON(...) FLOAT_TEST(__VA_ARGS__), test<int32_t>(__VA_ARGS__), test<int64_t>(__VA_ARGS__)
-#define DIVISION(name, floor, remainder)                                                  \
-  row<int32_t, int64_t>(name, OF2(x, y, integer_divided<floor, remainder, true>(x, y))), \
-      row<int64_t>(name, OF2(x, y, integer_divided<floor, remainder, false>(x, y)))
+#define FLOAT_TEST(...) byte_row<float>(__VA_ARGS__), byte_row<double>(__VA_ARGS__)
+#define COMPARISON(...) FLOAT_TEST(__VA_ARGS__), byte_row<int32_t>(__VA_ARGS__), byte_row<int64_t>(__VA_ARGS__)
+#define INTEGERS(...) row<int32_t>(__VA_ARGS__), row<int64_t>(__VA_ARGS__)
+#define DIVISION(name, ...)                                                      \
+  division<int32_t, double>(name, OF2(x, y, int32_divided<__VA_ARGS__>(x, y))), \
+      division<int64_t, int64_t>(name, OF2(x, y, int64_divided<__VA_ARGS__>(x, y)))
 
 constexpr Function kFunctions[] = {
     COMPARISON("equal", OF2(x, y, x == y)),
@@ -71,6 +89,9 @@ constexpr Function kFunctions[] = {
     FLOAT_TEST("is_nan", OF1(x, x != x)),
     FLOAT_TEST("is_inf", OF1(x, (x == kInfinity) | (x == -kInfinity))),
     FLOAT_TEST("is_finite", OF1(x, x - x == 0)),
+    byte_row<float, uint8_t>("saturate_to_uint8", OF1(x, int32_t(x > 0 ? x < 255 ? x : 255 : 0))),
+    INTEGERS("left_shift", OF2(x, y, left_shift(x, y))),
+    INTEGERS("right_shift", OF2(x, y, x >> shift_count(y))),
 
     FLOATING("sign", OF1(x, x == x ? vec::sign(x) : x)),
     FLOATING("abs", OF1(x, abs(x))),
@@ -99,8 +120,8 @@ constexpr Function kFunctions[] = {
     DIVISION("floormod", true, true),
     DIVISION("truncatediv", false, false),
     DIVISION("truncatemod", false, true),
-    WIDENED("floormod", OF2(x, y, floormod(x, y))),
-    WIDENED("truncatemod", OF2(x, y, truncatemod(x, y))),
+    WIDENED("float_floormod", OF2(x, y, floormod(x, y))),
+    WIDENED("float_truncatemod", OF2(x, y, truncatemod(x, y))),
 
     FLOATING("sqrt", OF1(x, sqrt(x))),
     FLOATING("sqrt/0", OF2(g, out, g / (2 * out))),

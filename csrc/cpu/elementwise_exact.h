@@ -1,4 +1,4 @@
-// Functions that need no approximation: guarded products and quotients, and remainders.
+// Functions that need no approximation: guarded products and quotients, shifts and remainders.
 #pragma once
 
 #include "cpu/elementwise_polynomials.h"
@@ -11,8 +11,18 @@ TORCHTF_INLINE V unless_zero(V guard, V value) {
   return guard == 0 ? V{} : value;
 }
 
+template <class V>
+TORCHTF_INLINE V shift_count(V count) {
+  return at_most(at_least(count, 0), 8 * sizeof(Lane<V>) - 1);
+}
+
+template <class V>
+TORCHTF_INLINE V left_shift(V x, V count) {
+  using Bits = vec::Vec<std::make_unsigned_t<Lane<V>>>;
+  return (V)((Bits)x << (Bits)shift_count(count));
+}
+
 // The quotient rounded towards zero, or with Floor down, or with Remainder what that leaves.
-// Dividing by 0 gives any value, and the least integer by -1 wraps.
 template <bool Floor, bool Remainder>
 TORCHTF_INLINE Doubles divided(Doubles x, Doubles y) {
   const Doubles exact = x / y, size = Floor ? exact : abs(exact), nearest = size + kRounder - kRounder;
@@ -20,15 +30,20 @@ TORCHTF_INLINE Doubles divided(Doubles x, Doubles y) {
   return Remainder ? x - quotient * y : quotient;
 }
 
-// Integers below 2^50 divide exactly as doubles, which have vector division.
-template <bool Floor, bool Remainder, bool Small>
-TORCHTF_INLINE Longs integer_divided(Longs x, Longs y) {
+// Integers below 2^50 divide exactly as doubles, which have vector division. The least one by -1 wraps.
+template <bool Floor, bool Remainder>
+TORCHTF_INLINE Doubles int32_divided(Doubles x, Doubles y) {
+  const Doubles result = divided<Floor, Remainder>(x, y);
+  return result == 0x1p31 ? -result : result;
+}
+
+template <bool Floor, bool Remainder>
+TORCHTF_INLINE Longs int64_divided(Longs x, Longs y) {
   const auto bits = (LongWords)splat(kRounder);
   const auto real = [&](Longs whole) { return (Doubles)((LongWords)whole + bits) - kRounder; };
   const auto result = (Longs)((LongWords)(divided<Floor, Remainder>(real(x), real(y)) + kRounder) - bits);
-  if constexpr (Small) return result;
   const auto scalar = [](int64_t top, int64_t bottom) -> int64_t {
-    if (bottom == 0 || bottom == -1) return Remainder ? 0 : -uint64_t(top);
+    if (bottom == -1) return Remainder ? 0 : -uint64_t(top);
     const int64_t quotient = top / bottom, rest = top % bottom, borrow = Floor && rest != 0 && (rest ^ bottom) < 0;
     return Remainder ? rest + borrow * bottom : quotient - borrow;
   };

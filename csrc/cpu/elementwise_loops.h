@@ -11,16 +11,19 @@ constexpr int kMaxOperands = 3;
 // A loop's count is a multiple of this, so no element takes a path of its own.
 constexpr int kWhole = 16;
 
-using Loop = void (*)(const void* const* operands, void* out, int64_t count);
+// Returns whether the function is defined for all these operands.
+using Loop = bool (*)(const void* const* operands, void* out, int64_t count);
 
 enum class Number { float32, float64, int32, int64, float16, bfloat16 };
 
-// A function on operands of one type. The result has that type too, unless it is a predicate's.
+enum class Result { same, boolean, uint8 };
+
+// A function on operands of one type.
 struct Function {
   const char* name;
   Number number;
   int operands;
-  bool predicate;
+  Result result;
   Loop loop;
 };
 

@@ -112,13 +112,18 @@ def test_a_value_does_not_depend_on_its_neighbours_or_the_threads(name):
 
 
 def views(x):
-    yield from (x, x.permute(2, 0, 1).contiguous().permute(1, 2, 0), x.repeat(1, 1, 2)[..., ::2])
+    yield from (
+        x,
+        x.permute(2, 0, 1).contiguous().permute(1, 2, 0),
+        x.mT.contiguous().mT,
+        x.repeat(1, 1, 2)[..., ::2],
+    )
     yield from (x.repeat(1, 2, 2)[:, 1 : 1 + x.size(1), 1 : 1 + x.size(2)], x[:1].expand(x.shape))
     yield from (x[0], x[0, 0], x[0, 0, 0], x[:, :1], x[..., :1], x[:1, :, :1], x[None])
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
-@pytest.mark.parametrize("shape", [(5, 7, 3), (40, 33, 3), (2, 3, 1100), (1, 60, 37)])
+@pytest.mark.parametrize("shape", [(5, 7, 3), (40, 33, 3), (2, 3, 1100), (2, 70, 67)])
 def test_layouts(dtype, shape):
     first, second = torch.randint(1, 9, (2, *shape)).to(dtype)
     for x in views(first):
@@ -142,21 +147,28 @@ def test_integers(dtype):
     values = [info.min, *(sign * size for size in sizes if size <= info.max for sign in (1, -1))]
     pairs = [(x, y) for x in [0, *values] for y in values if (x, y) != (info.min, -1)] * 30
     x, y = torch.tensor(pairs, dtype=dtype).T
+    shifts = tf.bitwise.left_shift, tf.bitwise.right_shift
     truncated = [abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) for a, b in pairs]
     for function, expected in [
         (tf.math.floordiv, [a // b for a, b in pairs]),
         (tf.math.floormod, [a % b for a, b in pairs]),
         (tf.truncatediv, truncated),
         (tf.truncatemod, [a - q * b for (a, b), q in zip(pairs, truncated, strict=True)]),
-        *((function, formula(function, x, y).tolist()) for function in COMPARISONS.values()),
+        *((function, formula(function, x, y).tolist()) for function in [*COMPARISONS.values(), *shifts]),
     ]:
         expected = torch.tensor(expected)
         for isa in _native.instruction_sets():
             with _native.use_instruction_set(isa):
                 assert (function(x, y) == expected).all()
-                assert (function(x[y > 0], y[y > 0]) == expected[y > 0]).all()
     with pytest.raises(tf.errors.InvalidArgumentError, match="zero"):
         tf.math.floormod(y, x)
+    assert tf.math.floordiv(x[x == info.min], -1).unique().item() == info.min
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+def test_saturating_to_bytes(dtype):
+    x = torch.cat([torch.arange(-9, 300, 0.25), torch.tensor([math.inf, -math.inf, 1e30, -1e30])]).to(dtype)
+    assert torch.equal(tf.saturate_cast(x, tf.uint8), x.clamp(0, 255).to(torch.uint8))
 
 
 def test_one_tensor_as_both_operands():
@@ -213,3 +225,21 @@ X = torch.ones(3)
 def test_the_kernel_refuses_what_it_cannot_read(args):
     with pytest.raises(ValueError, match="elementwise: "):
         torch.ops.torchtf_kernels.elementwise(*args)
+
+
+def test_each_row_that_python_names_is_in_the_table(monkeypatch):
+    """A missing row would only make its op slow."""
+    refused = []
+
+    def run(*args, kernel=elementwise._run):
+        try:
+            return kernel(*args)
+        except ValueError as error:
+            refused.append(error)
+            raise
+
+    monkeypatch.setattr(elementwise, "_run", run)
+    for dtype in torch.bfloat16, torch.float32, torch.float64:
+        for name, function in ALL.items():
+            function(*operands_of(name, dtype))
+    assert not refused

@@ -118,8 +118,7 @@ from torchtf.ops.linalg.solvers import lstsq as matrix_solve_ls
 from torchtf.ops.linalg.solvers import solve as matrix_solve
 from torchtf.ops.linalg.solvers import triangular_solve as matrix_triangular_solve
 from torchtf.ops.masking import boolean_mask_v1 as boolean_mask
-from torchtf.ops.math.arithmetic import add, add_n, multiply, squared_difference, subtract
-from torchtf.ops.math.arithmetic import scalar_mul_v1 as scalar_mul
+from torchtf.ops.math.arithmetic import add, add_n, multiply, scalar_mul, squared_difference, subtract
 from torchtf.ops.math.casts import as_dtype, cast, saturate_cast, to_double, to_float, to_int32, to_int64
 from torchtf.ops.math.comparisons import (
     equal,

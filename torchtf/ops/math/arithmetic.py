@@ -56,7 +56,7 @@ def multiply(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     return apply("multiply", _multiply, x, y, NUMERIC)
 
 
-@export("math.scalar_mul")
+@export("math.scalar_mul", "compat.v1.scalar_mul")
 def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
     """Return `scalar * x` for a `scalar` of rank 0, in the dtype of `x`.
 
@@ -68,16 +68,6 @@ def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Te
     if scalar.dim():
         raise ValueError(f"{op}: scalar must have rank 0, not shape {tuple(scalar.shape)}")
     return _multiply(x, scalar)
-
-
-@export("compat.v1.scalar_mul")
-def scalar_mul_v1(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
-    """`tf.scalar_mul`, under TensorFlow 1's name.
-
-    >>> tf.compat.v1.scalar_mul(2, torch.tensor([1.0, 2.0]))
-    tensor([2., 4.])
-    """
-    return scalar_mul(scalar, x)
 
 
 def _squared_formula(x: Tensor, y: Tensor) -> Tensor:

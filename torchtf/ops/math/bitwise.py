@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike
-from torchtf._core.dtypes import INTEGER, SIGNED_TWIN, as_dtype_of, as_signed
+from torchtf._core.dtypes import INDEX, INTEGER, SIGNED_TWIN, as_dtype_of, as_signed
 from torchtf._core.export import export
 from torchtf.ops.math import unsigned
+from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import apply, operand
 
 
@@ -16,16 +17,18 @@ def _count(y: Tensor) -> Tensor:
     return (count.masked_fill(count < 0, most) if y.dtype in SIGNED_TWIN else count).clamp(0, most)
 
 
-def _left_shift(x: Tensor, y: Tensor) -> Tensor:
+def _left_formula(x: Tensor, y: Tensor) -> Tensor:
     return as_dtype_of(as_signed(x) << _count(y), x)
 
 
-def _right_shift(x: Tensor, y: Tensor) -> Tensor:
+def _right_formula(x: Tensor, y: Tensor) -> Tensor:
     if x.dtype in SIGNED_TWIN:
         return unsigned.shift_right(as_signed(x), _count(y)).view(x.dtype)
     return x >> _count(y)
 
 
+_left_shift = fused("left_shift", _left_formula, INDEX, 0)
+_right_shift = fused("right_shift", _right_formula, INDEX, 0)
 _and, _or, _xor = map(unsigned.wrapping, (torch.bitwise_and, torch.bitwise_or, torch.bitwise_xor))
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from torchtf._core.convert import TensorLike, snapshot, to_tensor
 from torchtf._core.dtypes import COMPLEX, NUMERIC, DTypeLike, require_dtype, to_dtype
 from torchtf._core.export import export
+from torchtf.ops.math.elementwise import SINGLE, fused
 from torchtf.ops.math.extrema import clip_by_value
 from torchtf.ops.math.operands import highest, lowest
 
@@ -74,6 +75,9 @@ def _shared_range(source: torch.dtype, target: torch.dtype) -> tuple[float, floa
     return (-high if target.is_floating_point else float(low)), high
 
 
+_to_uint8 = fused("saturate_to_uint8", lambda x: x.clamp(0, 255).to(torch.uint8), least=0)
+
+
 @export("dtypes.saturate_cast")
 def saturate_cast(value: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """Cast `value` after clipping it to the finite range of `dtype`, so that nothing wraps or overflows.
@@ -91,6 +95,8 @@ def saturate_cast(value: TensorLike, dtype: DTypeLike, name: str | None = None) 
             return cast(x, dtype)
         return torch.complex(saturate_cast(x.real, part), saturate_cast(x.imag, part))
     x = x.real if x.dtype in COMPLEX else x
+    if dtype is torch.uint8 and x.dtype in SINGLE:
+        return _to_uint8(x.detach())
     low, high = _shared_range(x.dtype, part)
     return clip_by_value(x, low, high).to(dtype)
 

@@ -19,20 +19,11 @@ from torchtf._core.dtypes import (
 from torchtf._core.export import export
 from torchtf._core.tracing import known, readable
 from torchtf.ops.math import unsigned
-from torchtf.ops.math.elementwise import SINGLE, fused
-from torchtf.ops.math.operands import apply, require
+from torchtf.ops.math.elementwise import fused
+from torchtf.ops.math.operands import Kernel, apply, require
 
 _QUOTIENT_DTYPE = {dtype: torch.float32 if dtype.itemsize <= 2 else torch.float64 for dtype in INTEGER}
 _TRUNCATABLE = INDEX | FLOATING
-
-_QUOTIENTS = {
-    "floor": fused("floordiv", lambda x, y: torch.div(x, y, rounding_mode="floor"), INDEX),
-    "trunc": fused("truncatediv", lambda x, y: torch.div(x, y, rounding_mode="trunc"), INDEX),
-}
-_REMAINDERS = {
-    "floor": fused("floormod", torch.remainder, INDEX | SINGLE, gradient=False),
-    "trunc": fused("truncatemod", torch.fmod, INDEX | SINGLE, gradient=False),
-}
 
 
 def as_quotient(x: Tensor) -> Tensor:
@@ -44,54 +35,57 @@ def _true_divide(x: Tensor, y: Tensor) -> Tensor:
     return torch.div(as_quotient(x), as_quotient(y)) if x.dtype in INTEGER else torch.div(x, y)
 
 
-def _integer_divide(op: str, x: Tensor, y: Tensor, rounding: str, remainder: bool) -> Tensor:
+def _integer_divide(op: str, rounding: str, remainder: bool, x: Tensor, y: Tensor) -> Tensor:
     """Return the quotient or the remainder. Division by 0, and of the least integer by -1, would trap."""
     if (
         x.dtype not in SIGNED_TWIN
         and readable(y)
         and (not y.numel() or (y.min() if y.dim() else y).item() > 0)
     ):
-        return (_REMAINDERS if remainder else _QUOTIENTS)[rounding](x, y)
+        if remainder:
+            return torch.remainder(x, y) if rounding == "floor" else torch.fmod(x, y)
+        return torch.div(x, y, rounding_mode=rounding)
     bits = as_signed(y)
     if not known(x.numel() == 0):
         require(bits != 0, f"{op}: y holds a zero, and integer division by zero is undefined")
     bits = bits.masked_fill(bits == 0, 1)
     if x.dtype in SIGNED:
         flip = bits == -1
-        result = torch.where(flip, -x, _QUOTIENTS[rounding](x, bits.masked_fill(flip, 1)))
+        result = torch.where(flip, -x, torch.div(x, bits.masked_fill(flip, 1), rounding_mode=rounding))
     else:
         result = as_signed(unsigned.quotient(x, as_dtype_of(bits, y)))
     return as_dtype_of(as_signed(x) - result * bits if remainder else result, x)
 
 
+def _integer_kernel(op: str, rounding: str, remainder: bool) -> Kernel:
+    return fused(op, lambda x, y: _integer_divide(op, rounding, remainder, x, y), INDEX, 0)
+
+
+_floordiv, _floormod = _integer_kernel("floordiv", "floor", False), _integer_kernel("floormod", "floor", True)
+_truncatediv = _integer_kernel("truncatediv", "trunc", False)
+_truncatemod = _integer_kernel("truncatemod", "trunc", True)
+_float_floormod = fused("float_floormod", torch.remainder, gradient=False)
+_float_truncatemod = fused("float_truncatemod", torch.fmod, gradient=False)
+
+
 def _floor_divide(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype in INTEGER:
-        return _integer_divide("floordiv", x, y, "floor", False)
-    return torch.div(x.detach(), y.detach()).floor_()
+    return _floordiv(x, y) if x.dtype in INTEGER else torch.div(x.detach(), y.detach()).floor_()
 
 
 def _truncate_divide(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype in INTEGER:
-        return _integer_divide("truncatediv", x, y, "trunc", False)
-    return torch.div(x.detach(), y.detach()).trunc_()
+    return _truncatediv(x, y) if x.dtype in INTEGER else torch.div(x.detach(), y.detach()).trunc_()
 
 
 def _floor_modulo(x: Tensor, y: Tensor) -> Tensor:
-    return (
-        _integer_divide("floormod", x, y, "floor", True) if x.dtype in INTEGER else _REMAINDERS["floor"](x, y)
-    )
+    return _floormod(x, y) if x.dtype in INTEGER else _float_floormod(x, y)
 
 
 def _truncate_modulo(x: Tensor, y: Tensor) -> Tensor:
-    return (
-        _integer_divide("truncatemod", x, y, "trunc", True)
-        if x.dtype in INTEGER
-        else _REMAINDERS["trunc"](x, y)
-    )
+    return _truncatemod(x, y) if x.dtype in INTEGER else _float_truncatemod(x, y)
 
 
 def _classic_divide(x: Tensor, y: Tensor) -> Tensor:
-    return _integer_divide("div", x, y, "floor", False) if x.dtype in INTEGER else torch.div(x, y)
+    return _integer_divide("div", "floor", False, x, y) if x.dtype in INTEGER else torch.div(x, y)
 
 
 @export("math.divide")

@@ -73,7 +73,8 @@ def fused(
     """Return `formula`, with row `name` of `csrc/cpu/elementwise.simd.cpp` in its place where that pays.
 
     The function takes up to three tensors of one dtype and device, which broadcast. The compiler, torch.func
-    and second derivatives see only `formula`.
+    and second derivatives see only `formula`. It also runs where the kernel refuses its operands, and so
+    words every error.
 
     Args:
         dtypes: those that the row has.
@@ -100,7 +101,10 @@ def fused(
                 and x.is_cpu
                 and (not _tracked(x, y, z) or (gradient and size >= least * _TRAINED))
             ):
-                return _run(name, x, y, z)
+                try:
+                    return _run(name, x, y, z)
+                except ValueError:
+                    pass
         return formula(x) if y is None else formula(x, y) if z is None else formula(x, y, z)
 
     return call

@@ -82,11 +82,11 @@ def apply(
     allowed: Collection[torch.dtype],
     args: tuple[str, str] = ("x", "y"),
 ) -> Tensor:
-    """Run `kernel` on two converted operands. It checks the shapes, so a valid call pays only once."""
+    """Run `kernel` on two converted operands. torch checks the shapes, so a valid call pays only once."""
     x, y = pair(op, x, y, allowed, args)
     try:
         return kernel(x, y)
-    except (RuntimeError, ValueError):
+    except RuntimeError:
         broadcast_shape(op, **{args[0]: x.shape, args[1]: y.shape})
         raise
 

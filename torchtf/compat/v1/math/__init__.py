@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from torchtf._core.missing import module_getattr as _module_getattr
 from torchtf.compat.v1.math import special
 from torchtf.ops.arrays.sequences import invert_permutation
-from torchtf.ops.math.arithmetic import add, add_n, multiply, squared_difference, subtract
-from torchtf.ops.math.arithmetic import scalar_mul_v1 as scalar_mul
+from torchtf.ops.math.arithmetic import add, add_n, multiply, scalar_mul, squared_difference, subtract
 from torchtf.ops.math.comparisons import (
     equal,
     greater,
