@@ -1,7 +1,8 @@
-// top_k. It passes over most of a row with one vector comparison per block.
+// argmax, argmin and top_k, which passes over most of a row with one vector comparison per block.
 #include <algorithm>
 
 #include "cpu/parallel.h"
+#include "cpu/positions_loops.h"
 #include "cpu/vec.h"
 #include "cpu/wide_types.h"
 
@@ -64,8 +65,27 @@ std::tuple<Tensor, Tensor> top_k(const Tensor& x, int64_t k, bool long_indices) 
   return {values, indices};
 }
 
+Tensor first_extreme(const Tensor& x, int64_t axis, bool greatest) {
+  check_readable("first_extreme", "x", x, x);
+  std::vector<int64_t> shape = x.sizes().vec();
+  TORCHTF_CHECK(0 <= axis && axis < x.dim() && x.numel() > 0 && shape[axis] < 1 << 30,
+                "first_extreme: there is no kernel for axis ", axis, " of shape ", x.sizes());
+  int64_t outer = 1;
+  for (int64_t i = 0; i < axis; ++i) outer *= shape[i];
+  const int64_t size = shape[axis];
+  shape.erase(shape.begin() + axis);
+  const Tensor dense = as_contiguous(x), out = empty(shape, ScalarType::Long);
+  with_wide_type("first_extreme", x, [&]<class T>(T) {
+    TORCHTF_SIMD(first_extremes(input_data<T>(dense), outer, size, out.numel() / outer, greatest, output_data<int64_t>(out)));
+  });
+  return out;
+}
+
 }  // namespace
 
-TORCHTF_KERNELS(CPU, m) { m.impl("top_k", TORCH_BOX(&top_k)); }
+TORCHTF_KERNELS(CPU, m) {
+  m.impl("top_k", TORCH_BOX(&top_k));
+  m.impl("first_extreme", TORCH_BOX(&first_extreme));
+}
 
 }  // namespace torchtf::math

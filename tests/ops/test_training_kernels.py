@@ -99,7 +99,8 @@ def test_norm_of_many_complex_numbers():
 
 
 def row_functions(x):
-    classes, weights = torch.randint(x.shape[-1], x.shape[:-1]), torch.rand(x.shape).to(x.dtype)
+    classes = torch.randint(x.shape[-1], x.shape[:-1])
+    weights = (torch.rand(x.shape) * 4 / x.shape[-1]).to(x.dtype)
     return [
         (tf.nn.softmax, x),
         (tf.nn.log_softmax, x),
@@ -136,7 +137,6 @@ SEGMENTS = [f"{kind}segment_{name}" for kind in ("", "unsorted_") for name in ("
 RULES = [
     *[partial(grouped, name) for name in [*SEGMENTS, "unsorted_segment_sqrt_n"]],
     *[partial(tf.cumsum, axis=1, exclusive=a, reverse=b) for a in (False, True) for b in (False, True)],
-    lambda x: tf.image.resize(x.view(1, 10, 20, 30), [30, 40], "nearest"),
 ]
 
 
@@ -157,6 +157,42 @@ def test_second_derivatives_and_batched_gradients():
         mixes = torch.randn(2, *y.shape)
         batched = torch.autograd.grad(y, inputs, mixes, retain_graph=True, is_grads_batched=True)
         assert_same([each[1] for each in batched], list(torch.autograd.grad(y, inputs, mixes[1])), 256)
+
+
+@pytest.mark.parametrize("method", ["nearest", "bilinear", "bicubic", "area", "lanczos3"])
+@pytest.mark.parametrize("size", [[131, 90], [9, 200]])
+def test_gradient_of_resize(method, size):
+    x = torch.randn(2, 50, 61, 3)
+
+    def by_channel(x):
+        return torch.cat([tf.image.resize(each, size, method) for each in x.split(1, 3)], 3)
+
+    def squared(resize):
+        return derivatives(lambda x: resize(x).square(), [x], 2)
+
+    assert_same(squared(lambda x: tf.image.resize(x, size, method)), squared(by_channel), 2048)
+
+
+def test_pixels_that_resize_skips_have_no_gradient():
+    x = torch.randn(1, 90, 90, 3, requires_grad=True)
+    y = tf.image.resize(x, [9, 9], "nearest")
+    assert torch.autograd.grad(y, x, y * torch.nan)[0].count_nonzero() == y.numel()
+
+
+@pytest.mark.parametrize("statistics", [(70, 1), (90,)])
+def test_normalization_of_layers_and_batches(statistics):
+    inputs = [torch.rand(shape) + 1 for shape in [(70, 90), statistics, statistics, (90,), (90,)]]
+    check(lambda *inputs: tf.nn.batch_normalization(*inputs, 1e-3), *inputs, ulps=16)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32, torch.int64, torch.int8])
+def test_first_extremes(isa, dtype):
+    x = draw((37, 5, 603), dtype)
+    x[0], x[1, 0] = -torch.inf if dtype.is_floating_point else torch.iinfo(dtype).min, x.max()
+    for each in (x, -x, x[..., :10], x.mT):
+        for axis in range(3):
+            for function in (tf.argmax, tf.argmin):
+                assert_same(function(each, axis), function(each.as_subclass(Unknown), axis))
 
 
 @pytest.mark.parametrize("function", [tf.reduce_logsumexp, tf.math.reduce_variance])

@@ -23,7 +23,7 @@ from torchtf.ops.image.pixel_types import converted, to_pixels
 from torchtf.ops.math.arithmetic import add, multiply
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.operands import operand
-from torchtf.ops.math.statistics import reduce_variance
+from torchtf.ops.math.summaries import mean_and_variance
 
 
 def _scalar(op: str, arg: str, value: Any, x: Tensor) -> Any:
@@ -138,5 +138,5 @@ def per_image_standardization(image: TensorLike) -> Tensor:
     op = "per_image_standardization"
     x = operand(op, image, REAL, "image")
     x = to_image(op, "image", x, (max(x.dim(), 3),)).float()
-    variance = reduce_variance(x, (-3, -2, -1), True).clamp(min=1 / math.prod(x.shape[-3:]))
-    return (x - x.mean((-3, -2, -1), True)) / variance.sqrt()
+    mean, variance = mean_and_variance(x, [x.dim() - 3, x.dim() - 2, x.dim() - 1], True)
+    return (x - mean) / variance.clamp(min=1 / math.prod(x.shape[-3:])).sqrt()

@@ -1,5 +1,7 @@
 """Resizing images."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,9 +14,8 @@ from torchtf._core.tracing import known, readable
 from torchtf._native import accelerate
 from torchtf.ops.image.blending import blend_axis, lerp_axis
 from torchtf.ops.image.inputs import RESIZABLE, to_image, to_size
-from torchtf.ops.image.taps import CORNER, HALF_PIXEL, taps
+from torchtf.ops.image.taps import CORNER, HALF_PIXEL, inverted, taps
 from torchtf.ops.math.operands import differentiated
-from torchtf.ops.math.summaries import is_large
 from torchtf.ops.nn.activations import round_to_float32
 from torchtf.ops.nn.windows import fixed
 
@@ -41,7 +42,36 @@ def _picked(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return as_dtype_of(as_signed(x).index_select(1, rows[:, 0]).index_select(2, columns[:, 0]), x)
 
 
-_pick = accelerate("pick_pixels(Tensor x, Tensor rows, Tensor columns) -> Tensor", _picked)
+def _has_kernel(x: Tensor, *_: object) -> bool:
+    """A gradient needs the taps inverted, which only a large image repays."""
+    return not differentiated(x) or (x.dtype is torch.float32 and x.numel() >= 2**14)
+
+
+def _save_taps(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, *ctx.taps = inputs
+    ctx.sizes = x.shape[1:3]
+
+
+def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    given = ctx.taps
+    axes = [(pixels, None) for pixels in given] if len(given) == 2 else [given[:2], given[2:4]]
+    (*rows, idle_rows), (*columns, idle_columns) = (
+        inverted(pixels, weights, old) for (pixels, weights), old in zip(axes, ctx.sizes, strict=True)
+    )
+    by_x = _resample(grad, *rows, *columns, False)
+    for axis, idle in enumerate([idle_rows, idle_columns], 1):
+        # Their weights of 0 would not keep a NaN out.
+        by_x = by_x.index_fill_(axis, idle, 0) if len(idle) else by_x
+    return by_x, *[None] * len(ctx.taps)
+
+
+_pick = accelerate(
+    "pick_pixels(Tensor x, Tensor rows, Tensor columns) -> Tensor",
+    _picked,
+    _has_kernel,
+    setup=_save_taps,
+    backward=_backward,
+)
 
 
 def _blended(
@@ -59,6 +89,9 @@ _resample = accelerate(
     "resample(Tensor x, Tensor rows, Tensor row_weights, Tensor columns, Tensor column_weights, bool linear)"
     " -> Tensor",
     _blended,
+    _has_kernel,
+    setup=_save_taps,
+    backward=_backward,
 )
 
 
@@ -71,15 +104,11 @@ def resized(op: str, x: Tensor, size: list[int], method: str, grid: str, antiali
     if method == "bilinear" and known(x.shape[1] == size[0]) and known(x.shape[2] == size[1]):
         return x.to(torch.float32, copy=True)
     linear = method == "bilinear"
-    # torch's own is the faster on feature maps, on other devices and in the backward pass.
-    for_torch = not readable(x) or differentiated(x) or x.shape[3] >= 64
+    # torch's own is the faster on feature maps, on other devices and for the gradient of a small image.
+    for_torch = not readable(x) or not _has_kernel(x) or x.shape[3] >= 64
     if linear and grid != CORNER and x.is_floating_point() and for_torch:
         planes = x.float().permute(0, 3, 1, 2)
         return F.interpolate(planes, size, mode=method, align_corners=grid != HALF_PIXEL).permute(0, 2, 3, 1)
-    repeats = method == "nearest" and grid == HALF_PIXEL and x.requires_grad and is_large(x)
-    if repeats and all(new % old == 0 and new < 2**20 for new, old in zip(size, x.shape[1:3], strict=True)):
-        # Here torch picks the same pixels, and its gradient is far faster than that of indexing.
-        return F.interpolate(x.permute(0, 3, 1, 2), size, mode="nearest-exact").permute(0, 2, 3, 1)
     rows, columns = taps(x, 1, size[0], method, grid, antialias), taps(x, 2, size[1], method, grid, antialias)
     if method == "nearest":
         return _pick(x, rows[0], columns[0])

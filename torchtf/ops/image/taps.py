@@ -117,6 +117,22 @@ def _remembered(method: str, grid: str, antialias: bool, old: int, new: int) -> 
         return _build(method, grid, antialias, old, new, torch.device("cpu"))
 
 
+# Tensors hash by identity, and those of `taps` are remembered.
+@functools.lru_cache(maxsize=16)
+def inverted(pixels: Tensor, weights: Tensor | None, old: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the taps `[old, taps]` that carry a gradient back, and the pixels that nothing reads."""
+    weights = torch.ones_like(pixels, dtype=torch.float32) if weights is None else weights
+    order = pixels.flatten().argsort(stable=True)
+    counts = torch.bincount(pixels.flatten(), minlength=old).unsqueeze(1)
+    steps = torch.arange(int(counts.max()), device=pixels.device)
+    taken = order[(counts.cumsum(0) - counts + steps.minimum(counts - 1)).clamp(min=0)]
+    return (
+        taken // pixels.shape[1],
+        weights.flatten()[taken] * (steps < counts),
+        (counts == 0).nonzero()[:, 0],
+    )
+
+
 def taps(x: Tensor, axis: int, new: int, method: str, grid: str, antialias: bool) -> Taps:
     """Return pixels and weights, both `[new, taps]`, that resize an axis of `x`. Do not write to them.
 

@@ -212,7 +212,10 @@ def clip_by_global_norm(
     limit = _limit(op, clip_norm, size)
     # A zero norm needs no clipping, and neither does a negative limit in TensorFlow.
     scale = torch.where((limit < 0) | (size == 0), 1, _shrink(size, limit)) + (size - size)
-    return [
-        None if x is None else torch.mul(*same_device(op, t_list=x, use_norm=scale)).to(x.dtype)
-        for x in tensors
-    ], snapshot(use_norm, total)
+
+    def scaled(x: Tensor) -> Tensor:
+        if x.dtype is scale.dtype and x.is_cpu and scale.is_cpu:
+            return x * scale
+        return torch.mul(*same_device(op, t_list=x, use_norm=scale)).to(x.dtype)
+
+    return [None if x is None else scaled(x) for x in tensors], snapshot(use_norm, total)

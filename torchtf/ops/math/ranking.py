@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,7 +25,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis, to_int
 from torchtf._core.tracing import known
-from torchtf._native import define
+from torchtf._native import accelerate, define
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import (
     BOOL,
@@ -43,7 +42,7 @@ from torchtf.ops.math.operands import (
 from torchtf.ops.math.sorting import stable_order
 
 _ORDERED = REAL | BOOL
-_VECTORIZED = _ORDERED - HALF
+_NARROW = BOOL | {torch.uint8, torch.int8, torch.int16}
 _ARGMAX_TYPES = INDEX | {torch.int16, torch.uint16}
 _TOP_K_TYPES = INDEX | {torch.int16}
 # Below this many elements the number of calls matters more than the work in them.
@@ -64,25 +63,20 @@ def _index_dtype(
     return dtype
 
 
-def _first_extreme(x: Tensor, axis: int, greatest: bool) -> Tensor:
-    floating = x.dtype in FLOATING
-    worst = (lowest(x.dtype) if greatest else highest(x.dtype)) if floating else 0
-    if x.dtype in _VECTORIZED and plain(x) and x.numel() and _rows_suit_numpy(x, axis):
-        array = x.numpy(force=True)
-        if not floating or (array.min() > worst if greatest else array.max() < worst):
-            return torch.from_numpy(np.asarray(array.argmax(axis) if greatest else array.argmin(axis)))
-    if floating:
+def _first_extreme_formula(x: Tensor, axis: int, greatest: bool) -> Tensor:
+    if x.dtype in FLOATING:
+        worst = lowest(x.dtype) if greatest else highest(x.dtype)
         # NaN, and the infinity on the losing side, tie with the worst finite value.
         x = x.nan_to_num(worst, math.inf, worst) if greatest else x.nan_to_num(worst, worst, -math.inf)
     key = unsigned.to_ordered(x)
     return (torch.max(key, axis) if greatest else torch.min(key, axis)).indices
 
 
-def _rows_suit_numpy(x: Tensor, axis: int) -> bool:
-    """Whether numpy's one vectorized thread outruns torch's scalar threads."""
-    return (
-        x.shape[axis] >= 64 and axis == x.dim() - 1 and x.is_contiguous() and torch.get_num_threads() <= 8
-    ) or x.numel() < _SMALL
+_first_extreme = accelerate(
+    "first_extreme(Tensor x, int axis, bool greatest) -> Tensor",
+    _first_extreme_formula,
+    lambda x, axis, greatest: x.dtype in KERNEL_DTYPES,
+)
 
 
 def _position(
@@ -96,7 +90,11 @@ def _position(
     dtype = _index_dtype(op, "output_type", output_type, _ARGMAX_TYPES if greatest else INDEX, size)
     if known(size == 0):
         raise InvalidArgumentError(f"{op}: axis {axis} of input is empty, in shape {tuple(x.shape)}")
-    index = _first_extreme(x.detach() if x.requires_grad else x, axis, greatest)
+    x = x.detach() if x.requires_grad else x
+    if x.dtype in _NARROW and x.is_cpu:
+        # A copy and the kernel together outrun torch's scalar search.
+        x = x.float()
+    index = _first_extreme(x, axis, greatest)
     return index if dtype is torch.int64 else index.to(dtype)
 
 

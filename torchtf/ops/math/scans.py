@@ -12,7 +12,7 @@ from torchtf._core.dtypes import FLOATING, NUMERIC, as_dtype_of, as_signed
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis
 from torchtf._core.tracing import known
-from torchtf._native import accelerate, define
+from torchtf._native import accelerate
 from torchtf.ops.math.operands import KERNEL_DTYPES, differentiated, narrowed, operand, widened
 from torchtf.ops.math.summaries import is_large
 
@@ -53,33 +53,28 @@ def _formula(x: Tensor, how: int, axis: int, exclusive: bool, reverse: bool) -> 
     return as_dtype_of(narrowed(result.flip(axis) if reverse else result, x), x)
 
 
+def _save_direction(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    _, _, ctx.axis, ctx.exclusive, ctx.reverse = inputs
+
+
+def _sum_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    return _in_one_pass(grad, _SUM, ctx.axis, ctx.exclusive, not ctx.reverse), None, None, None, None
+
+
 _in_one_pass = accelerate(
     "scan(Tensor x, int how, int axis, bool exclusive, bool reverse) -> Tensor",
     _formula,
-    lambda x, how, axis, exclusive, reverse: x.dtype in KERNEL_DTYPES,
-)
-
-
-def _save_direction(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    _, ctx.axis, ctx.exclusive, ctx.reverse = inputs
-
-
-# torch's gradient flips its input and its result, where the kernel runs the other way.
-_summed: Callable[..., Tensor] = define(
-    "running_sum(Tensor x, int axis, bool exclusive, bool reverse) -> Tensor",
-    lambda x, *options: _formula(x, _SUM, *options),
-    fallback=lambda x, *options: _in_one_pass(x, _SUM, *options),
+    lambda x, how, *_: x.dtype in KERNEL_DTYPES and (how == _SUM or not differentiated(x)),
     setup=_save_direction,
-    backward=lambda ctx, grad: (_summed(grad, ctx.axis, ctx.exclusive, not ctx.reverse), None, None, None),
-    inline=True,
+    backward=_sum_backward,
 )
 
 
 def _scan(op: str, how: int, x: Tensor, axis: IntLike, exclusive: bool, reverse: bool) -> Tensor:
     axis = to_axis(op, "axis", axis, x.dim())
-    if how == _SUM and x.requires_grad and x.dtype in KERNEL_DTYPES and (exclusive or reverse or is_large(x)):
-        return _summed(x, axis, bool(exclusive), bool(reverse))
-    return (_in_one_pass if exclusive or reverse else _formula)(x, how, axis, bool(exclusive), bool(reverse))
+    # torch's gradient of a sum runs backwards, by two flips.
+    flips = exclusive or reverse or (x.requires_grad and is_large(x))
+    return (_in_one_pass if flips else _formula)(x, how, axis, bool(exclusive), bool(reverse))
 
 
 @export("math.cumsum")

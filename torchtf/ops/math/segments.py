@@ -15,7 +15,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
 from torchtf._core.tracing import known, same_shape
-from torchtf._native import accelerate, define
+from torchtf._native import accelerate
 from torchtf.ops.math import grouping
 from torchtf.ops.math.operands import (
     KERNEL_DTYPES,
@@ -27,7 +27,6 @@ from torchtf.ops.math.operands import (
     require,
     span,
 )
-from torchtf.ops.math.summaries import is_large
 
 Combine = Callable[[Tensor, Tensor, int], Tensor]
 
@@ -106,15 +105,6 @@ def _formula(x: Tensor, ids: Tensor, how: int, count: int | None) -> Tensor:
     return _unsorted_formula(op, if_unsorted, x, ids.long(), count)
 
 
-_segment_reduce = accelerate(
-    "segment_reduce(Tensor data, Tensor ids, int how, SymInt? count) -> Tensor",
-    _formula,
-    lambda x, ids, how, count: (
-        x.dtype in (WIDE_FLOATS if how == _MEAN else KERNEL_DTYPES) and ids.dtype in INDEX
-    ),
-)
-
-
 def _save_groups(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, ids, ctx.how, _ = inputs
     # The copy leaves the caller free to write to the result.
@@ -123,8 +113,8 @@ def _save_groups(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def _groups_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
     ids, *saved = ctx.saved_tensors
-    count, dropped = len(grad), ids < 0
-    rows = ids.clamp(min=0)
+    count, drops = len(grad), len(ids) > 0 and int(ids.min()) < 0
+    rows = ids.clamp(min=0) if drops else ids
     if saved:
         x, result = (each.detach() for each in saved)
         tied = result.index_select(0, rows).eq_(x)
@@ -135,19 +125,23 @@ def _groups_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
     by_x = grad.contiguous().index_select(0, rows)
     if saved:
         by_x = torch.ops.aten.threshold_backward.default(by_x, tied, 0)
-    if dropped.any():
-        by_x = by_x.masked_fill(grouping.spread(dropped, by_x), 0)
+    if drops:
+        by_x = by_x.masked_fill(grouping.spread(ids < 0, by_x), 0)
     return by_x, None, None, None
 
 
-# For eager calls on the CPU, with a vector of ids. It has no rule for products.
-_trained = define(
-    "segment_rows(Tensor data, Tensor ids, int how, SymInt? count) -> Tensor",
+def _has_kernel(x: Tensor, ids: Tensor, how: int, count: int | None) -> bool:
+    if x.requires_grad and torch.is_grad_enabled() and (how == _PROD or ids.dim() != 1 or count == 0):
+        return False
+    return x.dtype in (WIDE_FLOATS if how == _MEAN else KERNEL_DTYPES) and ids.dtype in INDEX
+
+
+_segment_reduce = accelerate(
+    "segment_reduce(Tensor data, Tensor ids, int how, SymInt? count) -> Tensor",
     _formula,
-    fallback=_segment_reduce,
+    _has_kernel,
     setup=_save_groups,
     backward=_groups_backward,
-    inline=True,
 )
 
 
@@ -164,15 +158,6 @@ def _reduce(
     ids = indices_operand(op, "segment_ids", segment_ids, INDEX if count is None else _UNSORTED_IDS)
     if not (x.is_cpu and ids.is_cpu):
         x, ids = same_device(op, data=x, segment_ids=ids)
-    if (
-        x.requires_grad
-        and how != _PROD
-        and x.dtype in WIDE_FLOATS
-        and is_large(x)
-        and ids.dim() == 1
-        and count != 0
-    ):
-        return _trained(x, ids.long(), how, count)
     return _segment_reduce(x, ids, how, count)
 
 

@@ -4,10 +4,12 @@ import math
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from torchtf._core.dtypes import HALF
-from torchtf._native import accelerate, define
+from torchtf._native import accelerate
+from torchtf.ops.arrays.indices import bounded
 from torchtf.ops.math.operands import differentiated, highest, narrowed, plain, widened
 from torchtf.ops.math.reductions import reduce_max
 
@@ -36,12 +38,11 @@ def _save_softmax(ctx: Any, inputs: tuple[Tensor, bool], output: Tensor) -> None
     ctx.log = inputs[1]
 
 
-softmax_rows = define(
+softmax_rows = accelerate(
     "softmax(Tensor x, bool log) -> Tensor",
     lambda x, log: x.log_softmax(-1) if log else x.softmax(-1),
     setup=_save_softmax,
     backward=lambda ctx, grad: (_softmax_gradient(*ctx.saved_tensors, ctx.log, grad), None),
-    inline=True,
 )
 
 
@@ -67,6 +68,19 @@ def dense_loss(x: Tensor, labels: Tensor) -> Tensor:
     return loss + ((1 - labels.detach().sum(-1)) * (total - total.detach())).nan_to_num(0.0)
 
 
+def sparse_loss(x: Tensor, labels: Tensor) -> Tensor:
+    """The same for int64 classes. One that is out of range raises on the CPU, and gives NaN elsewhere."""
+    classes, valid = bounded(labels, [x.shape[-1]], "sparse_softmax_cross_entropy_with_logits: labels")
+    rows = torch.log_softmax(x, -1)
+    if x.dim() == 2:
+        loss = F.nll_loss(rows, classes, reduction="none")
+    else:
+        loss = F.nll_loss(rows.reshape(-1, x.shape[-1]), classes.flatten(), reduction="none").view(
+            classes.shape
+        )
+    return loss if valid is None else loss * torch.ones_like(loss).where(valid, math.nan)
+
+
 def _gradient_formula(x: Tensor, labels: Tensor | None, grad: Tensor) -> Tensor:
     slope = widened(x).softmax(-1)
     if labels is not None and labels.is_floating_point():
@@ -84,11 +98,10 @@ _gradient = accelerate(
 
 
 def _cross_entropy_formula(x: Tensor, labels: Tensor | None) -> Tensor:
-    wide = widened(x)
     if labels is not None and not labels.is_floating_point():
-        return narrowed(wide.log_softmax(-1).gather(-1, labels.unsqueeze(-1)).squeeze(-1).neg(), x)
+        return sparse_loss(x, labels)
     return narrowed(
-        log_sum(wide, [x.dim() - 1]).squeeze(-1) if labels is None else dense_loss(wide, labels), x
+        log_sum(x, [x.dim() - 1]).squeeze(-1) if labels is None else dense_loss(widened(x), labels), x
     )
 
 
@@ -101,12 +114,11 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
     )
 
 
-#: Logits `[..., C]` to `[...]`. The labels are float32 weights `[..., C]`, or int64 classes `[...]`, which
-#: must be in range. With none, it is `log(sum(exp(x)))`, but may be NaN where that is infinite.
-cross_entropy_rows = define(
+#: Logits `[..., C]` to `[...]`. The labels are float32 weights `[..., C]`, or int64 classes `[...]`.
+#: With none, it is `log(sum(exp(x)))`, but may be NaN where that is infinite.
+cross_entropy_rows = accelerate(
     "cross_entropy(Tensor x, Tensor? labels) -> Tensor",
     _cross_entropy_formula,
     setup=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
     backward=_backward,
-    inline=True,
 )

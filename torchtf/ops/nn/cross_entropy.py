@@ -14,11 +14,11 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, broadcast_shape, to_axis
 from torchtf._core.tracing import known, same_shape
-from torchtf.ops.arrays.indices import bounded, to_indices
+from torchtf.ops.arrays.indices import to_indices
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
-from torchtf.ops.math.softmax_rows import cross_entropy_rows, dense_loss, has_kernel
+from torchtf.ops.math.softmax_rows import cross_entropy_rows, dense_loss, has_kernel, sparse_loss
 
 
 def require_same_shape(op: str, /, **tensors: Tensor) -> None:
@@ -193,18 +193,10 @@ def sparse_softmax_cross_entropy_with_logits(
             f"{op}: logits must have the shape of labels, {tuple(classes.shape)}, and then an axis of at "
             f"least one class, not {tuple(x.shape)}"
         )
-    classes, valid = bounded(classes, [x.shape[-1]], f"{op}: labels")
     if has_kernel(x):
         # Under autocast, torch's losses are float32.
         return cross_entropy_rows(widened(x) if torch.is_autocast_enabled("cpu") else x, classes.long())
-    rows, targets = torch.log_softmax(x, -1), classes.long()
-    if x.dim() == 2:
-        loss = F.nll_loss(rows, targets, reduction="none")
-    else:
-        loss = F.nll_loss(rows.reshape(-1, x.shape[-1]), targets.flatten(), reduction="none").view(
-            classes.shape
-        )
-    return loss if valid is None else loss * torch.ones_like(loss).where(valid, math.nan)
+    return sparse_loss(x, classes.long())
 
 
 @export("compat.v1.nn.sparse_softmax_cross_entropy_with_logits")

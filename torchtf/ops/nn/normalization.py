@@ -14,9 +14,9 @@ from torchtf._core.tracing import known
 from torchtf.ops.math.arithmetic import add, multiply, subtract
 from torchtf.ops.math.casts import cast
 from torchtf.ops.math.extrema import maximum
-from torchtf.ops.math.operands import narrowed, operand, pair
+from torchtf.ops.math.operands import WIDE_FLOATS, narrowed, operand, pair
 from torchtf.ops.math.reductions import reduce_mean, reduced_axes
-from torchtf.ops.math.summaries import mean_and_variance
+from torchtf.ops.math.summaries import is_large, mean_and_variance
 
 
 @export("nn.moments")
@@ -66,6 +66,15 @@ def moments_v1(
     return moments(x, axes, shift, either("moments", keepdims=keepdims, keep_dims=keep_dims))
 
 
+def _span_both_ways(x: Tensor, factor: Tensor, *others: TensorLike | None) -> bool:
+    """Whether statistics by row meet weights by column, as in a layer norm, so their product is large."""
+    shapes = [
+        each.shape if isinstance(each, Tensor) and each.dtype is x.dtype and each.is_cpu else None
+        for each in (factor, *others)
+    ]
+    return x.dtype in WIDE_FLOATS and shapes == [(*x.shape[:-1], 1)] * 2 + [x.shape[-1:]] * 2
+
+
 @export("nn.batch_normalization")
 def batch_normalization(
     x: TensorLike,
@@ -87,12 +96,17 @@ def batch_normalization(
     x = operand(op, x, INEXACT)
     spread = to_tensor(op, "variance", variance, device=x.device)
     factor = add(*pair(op, spread, variance_epsilon, INEXACT, ("variance", "variance_epsilon"))).rsqrt()
+    if scale is not None and is_large(x) and _span_both_ways(x, factor, mean, offset, scale):
+        return ((x - mean) * factor * scale).add_(offset)  # type: ignore[arg-type]
     if scale is not None:
         factor = multiply(*pair(op, factor, scale, INEXACT, ("variance", "scale")))
     shift = multiply(*pair(op, factor, mean, INEXACT, ("variance", "mean")))
     shift = -shift if offset is None else subtract(offset, shift)
     x, factor, shift = same_device(op, x=x, variance=cast(factor, x.dtype), mean=cast(shift, x.dtype))
     try:
+        if x.requires_grad and x.dtype in WIDE_FLOATS and is_large(x) and factor.shape == shift.shape:
+            # The gradient of addcmul takes one more pass.
+            return (x * factor).add_(shift)
         return torch.addcmul(shift, x, factor)
     except RuntimeError:
         broadcast_shape(op, x=x.shape, statistics=shift.shape)
