@@ -10,14 +10,15 @@ namespace {
 // Copies `count` items out of `size`, and returns whether each index named one.
 template <class Index, class Width>
 bool pick(char* __restrict to, const char* from, uint64_t size, const Index* indices, int64_t count, Width width) {
+  constexpr int64_t kRowsAhead = 12;
   // The processor overlaps the loads of small items by itself.
   const bool prefetch = width >= 32 && size * width > (1 << 20);
 #pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) {
     const uint64_t index = indices[i];
     if (index >= size) return false;
-    if (prefetch && i + kAhead < count) {
-      const char* next = from + std::min<uint64_t>(indices[i + kAhead], size) * width;
+    if (prefetch && i + kRowsAhead < count) {
+      const char* next = from + std::min<uint64_t>(indices[i + kRowsAhead], size) * width;
       for (int64_t at = 0; at < std::min<int64_t>(width, 256); at += 64) __builtin_prefetch(next + at);
     }
     std::memcpy(to + i * width, from + index * width, width);

@@ -8,7 +8,7 @@
 namespace torchtf::array {
 
 // How many indices ahead to prefetch what they name.
-constexpr int64_t kAhead = 16;
+constexpr int64_t kAhead = 64;
 
 // Calls body(data) with the indices in C order, under their own type.
 template <class Body>
@@ -21,8 +21,9 @@ void with_indices(const char* op, const Tensor& indices, const Tensor& first, co
 }
 
 inline int64_t inside(const char* op, int64_t index, int64_t limit) {
-  TORCHTF_CHECK(static_cast<uint64_t>(index) < static_cast<uint64_t>(limit), op, ": ", index, " is outside [0, ",
-                limit, ")");
+  // The message takes copies, or each pass of the caller's loop would store these for it.
+  TORCHTF_CHECK(static_cast<uint64_t>(index) < static_cast<uint64_t>(limit), +op, ": ", +index, " is outside [0, ",
+                +limit, ")");
   return index;
 }
 

@@ -71,6 +71,14 @@ std::vector<Tensor> dynamic_partition(const Tensor& x, const Tensor& labels, int
   return parts;
 }
 
+template <class Index, class Width>
+void place(const char* op, const Index* index, int64_t n, const char* in, Width width, char* out, int64_t rows) {
+  for (int64_t i = 0; i < n; ++i) {
+    if (i + kAhead < n) __builtin_prefetch(out + index[i + kAhead] * width, 1);
+    std::memcpy(out + inside(op, index[i], rows) * width, in + i * width, width);
+  }
+}
+
 // `operands` is all of the data, and then all of the indices.
 Tensor dynamic_stitch(const std::vector<Tensor>& operands) {
   const char* op = "dynamic_stitch";
@@ -96,26 +104,24 @@ Tensor dynamic_stitch(const std::vector<Tensor>& operands) {
   const int64_t row_bytes = bytes_of(out) / rows;
   char* data = output_data<char>(out);
   std::vector<Tensor> dense;
-  // Calls body(row of the result, its data) in order.
-  const auto each_row = [&](auto width, const auto body) {
+  // Calls body(indices, their count, their data) in order.
+  const auto each_part = [&](const auto& body) {
     for (size_t m = 0; m < count; ++m) {
       const char* in = input_data<char>(dense.emplace_back(dense_form(operands[m])));
-      with_indices(op, operands[count + m], lead, [=, n = operands[count + m].numel()](const auto* index) {
-        const auto local = body;  // The stores cannot alias a local, so it stays in registers.
-        const char* from = in;
-        for (int64_t i = 0, end = n, limit = rows; i < end; ++i, from += width) local(inside(op, index[i], limit), from);
-      });
+      with_indices(op, operands[count + m], lead, [&](const auto* index) { body(index, operands[count + m].numel(), in); });
     }
   };
   if (row_bytes <= 16) {  // Noting where each comes from would cost more than moving it.
-    std::memset(data, 0, rows * row_bytes);
+    fill_with(out, std::nullopt);
     with_width(row_bytes, [&](auto width) {
-      each_row(width, [=](int64_t i, const char* from) { std::memcpy(data + i * width, from, width); });
+      each_part([&](const auto* index, int64_t n, const char* in) { place(op, index, n, in, width, data, rows); });
     });
     return out;
   }
   std::vector<const char*> sources(rows);
-  each_row(row_bytes, [at = sources.data()](int64_t i, const char* from) { at[i] = from; });
+  each_part([&](const auto* index, int64_t n, const char* in) {
+    for (int64_t i = 0; i < n; ++i) sources[inside(op, index[i], rows)] = in + i * row_bytes;
+  });
   with_width(row_bytes, [&](auto width) {
     parallel_for(0, rows, grain_for(width), [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {

@@ -1,5 +1,6 @@
 // Writing slices at given indices, in their order. Each index is checked as it is read.
 #include <atomic>
+#include <bit>
 #include <functional>
 
 #include "cpu/copy.h"
@@ -10,13 +11,13 @@ namespace {
 
 // The updates, among a block of them, that reach one stretch of the result.
 struct Block {
-  static constexpr int64_t kSize = 512;
+  static constexpr int64_t kSize = 1000;
   int64_t first, last, width;  // The stretch, and the length of a slice.
   int64_t count = 0, updates[kSize], starts[kSize];
 
   // Lists them with no branch, since one would be mispredicted half of the time.
   template <class Index>
-  bool list(const Slices& slices, const Index* coordinates, int64_t begin, int64_t end) {
+  __attribute__((flatten)) bool list(const Slices& slices, const Index* coordinates, int64_t begin, int64_t end) {
     int64_t n = 0;
     const uint64_t below = first - width + 1, span = last - below;
     const bool found = slices.each(coordinates, begin, end, [&n, this, below, span, w = width](int64_t i, int64_t row) {
@@ -29,6 +30,7 @@ struct Block {
 
   template <class T, class Combine, class Width>
   void apply(T* data, const T* in, Combine combine, Width size) const {
+    for (int64_t k = 0; k < std::min(count, kAhead); ++k) __builtin_prefetch(data + starts[k], 1);
     for (int64_t k = 0, n = count, low = first, high = last; k < n; ++k) {
       if (k + kAhead < n) __builtin_prefetch(data + starts[k + kAhead], 1);
       const int64_t start = starts[k];
@@ -45,7 +47,12 @@ struct Block {
   }
 };
 
-// `out` becomes `initial` or zeros, and then each element of the slices combine(element, update).
+template <class T>
+void initialise(T* data, const T* initial, int64_t first, int64_t last) {
+  initial ? std::copy(initial + first, initial + last, data + first) : std::fill_n(data + first, last - first, 0);
+}
+
+// `data` becomes `initial` or zeros, and then each element of the slices combine(element, update).
 // Each thread owns a stretch of it, so duplicates neither race nor change their order.
 template <class T, class Combine>
 void update_slices(const Slices& slices, const std::function<bool(Block&, int64_t, int64_t)>& list, const T* initial,
@@ -53,7 +60,7 @@ void update_slices(const Slices& slices, const std::function<bool(Block&, int64_
   constexpr int64_t kShort = 4;
   std::atomic<bool> found = true;
   const auto run = [&](int64_t first, int64_t last) {
-    initial ? std::copy(initial + first, initial + last, data + first) : std::fill_n(data + first, last - first, 0);
+    initialise(data, initial, first, last);
     Block block;
     block.first = first, block.last = last, block.width = std::max<int64_t>(width, 1);
     for (int64_t i = 0; i < slices.count; i += Block::kSize) {
@@ -86,6 +93,15 @@ struct Second {
   }
 };
 
+// On the bits of bfloat16, rounded to even.
+struct BFloat16Sum {
+  uint16_t operator()(uint16_t a, uint16_t b) const {
+    const float sum = std::bit_cast<float>(uint32_t{a} << 16) + std::bit_cast<float>(uint32_t{b} << 16);
+    const uint32_t bits = std::bit_cast<uint32_t>(sum);  // A NaN's low half is 0, so it stays one.
+    return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  }
+};
+
 template <bool Greater>
 struct Extreme {
   template <class T>
@@ -115,11 +131,19 @@ void write_slices(const Slices& slices, const void* initial, const Tensor& indic
   with_indices(op, indices, updates, [&](const auto* coordinates) {
     const auto list = [&](Block& block, int64_t begin, int64_t end) { return block.list(slices, coordinates, begin, end); };
     const auto update = [&]<class T>(T, const auto& combine) {
-      const int64_t scale = out.element_size() / sizeof(T);
-      update_slices(slices, list, static_cast<const T*>(initial), input_data<T>(dense), output_data<T>(out),
-                    out.numel() * scale, slices.elements * scale, combine);
+      const int64_t scale = out.element_size() / sizeof(T), total = out.numel() * scale, width = slices.elements * scale;
+      const T *start = static_cast<const T*>(initial), *in = input_data<T>(dense);
+      T* data = output_data<T>(out);
+      // Many single elements within the cache cost less to update than to list.
+      if (width != 1 || bytes_of(out) > (8 << 20) || slices.count < total / 2) {
+        return update_slices(slices, list, start, in, data, total, width, combine);
+      }
+      initialise(data, start, 0, total);
+      const auto update_one = [=](int64_t i, int64_t row) { data[row] = combine(data[row], in[i]); };
+      slices.require(slices.each(coordinates, 0, slices.count, update_one));
     };
     if (rule == kReplace) return out.element_size() % 4 ? update(uint8_t{}, Second{}) : update(uint32_t{}, Second{});
+    if (rule == kAdd && out.scalar_type() == ScalarType::BFloat16) return update(uint16_t{}, BFloat16Sum{});
     switch (out.scalar_type()) {
       case ScalarType::Float: return update_numbers<float, float>(rule, update);
       case ScalarType::Double: return update_numbers<double, double>(rule, update);
@@ -154,8 +178,8 @@ Tensor scatter_nd(const Tensor& indices, const Tensor& updates, const std::vecto
 }
 
 // Zeroes one row of `take`'s input, and adds its `p.picks` gradients. Returns whether each index was inside.
-template <class T, class Index>
-bool add_picks(T* __restrict to, const T* __restrict from, const Index* indices, const Picks& p) {
+template <class T, class Index, class Sum>
+bool add_picks(T* __restrict to, const T* __restrict from, const Index* indices, const Picks& p, Sum sum) {
   const int64_t inner = p.inner, picks = p.picks;
   const uint64_t size = p.size;
   std::fill_n(to, size * inner, 0);
@@ -163,7 +187,7 @@ bool add_picks(T* __restrict to, const T* __restrict from, const Index* indices,
     for (int64_t i = 0; i < picks; ++i) {
       const uint64_t index = indices[i];
       if (index >= size) return false;
-      for (int64_t j = 0; j < width; ++j) to[index * width + j] += from[i * width + j];
+      for (int64_t j = 0; j < width; ++j) to[index * width + j] = sum(to[index * width + j], from[i * width + j]);
     }
     return true;
   };
@@ -186,19 +210,24 @@ Tensor untake(const Tensor& grad, const Tensor& indices, const std::vector<int64
   }
   const Tensor dense = dense_form(grad);
   std::atomic<bool> found = true;
-  const auto run = [&]<class T>(T* data) {
+  const auto run = [&]<class T>(T, auto sum) {
+    T* data = output_data<T>(out);
     const T* in = input_data<T>(dense);
     with_indices(op, indices, grad, [&](const auto* all) {
       parallel_for(0, p.rows, grain_for((p.size + p.picks) * p.inner * sizeof(T)), [&](int64_t row, int64_t last) {
         for (; row < last; ++row) {
           const auto* own = all + row / p.middle * p.picks;
-          if (!add_picks(data + row * p.size * p.inner, in + row * p.picks * p.inner, own, p)) found = false;
+          if (!add_picks(data + row * p.size * p.inner, in + row * p.picks * p.inner, own, p, sum)) found = false;
         }
       });
     });
   };
-  if (grad.scalar_type() != ScalarType::Float) check_dtype(op, "grad", grad, ScalarType::Double);
-  grad.scalar_type() == ScalarType::Float ? run(output_data<float>(out)) : run(output_data<double>(out));
+  switch (grad.scalar_type()) {
+    case ScalarType::BFloat16: run(uint16_t{}, BFloat16Sum{}); break;
+    case ScalarType::Float: run(float{}, std::plus<float>()); break;
+    case ScalarType::Double: run(double{}, std::plus<double>()); break;
+    default: fail(op, ": there is no arithmetic for ", grad.scalar_type());
+  }
   TORCHTF_CHECK(found, op, ": an index is outside [0, ", p.size, ")");
   return out;
 }

@@ -3,6 +3,8 @@
 namespace torchtf::TORCHTF_ISA {
 namespace {
 
+int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
 template <int64_t N>
 struct Fixed {
   constexpr operator int64_t() const { return N; }
@@ -22,10 +24,10 @@ void run(Plane c, Plane x, Plane y, int64_t rows, int64_t columns, void* result)
   const auto* flags = static_cast<const uint8_t*>(c.data);
   const auto *a = static_cast<const Bits*>(x.data), *b = static_cast<const Bits*>(y.data);
   Bits* out = static_cast<Bits*>(result);
-  const auto by_rows = [=](auto c_step, auto x_step, auto y_step) {
-    for (int64_t r = 0; r < rows; ++r) {
-      blend(flags + r * c.down, c_step, a + r * x.down, x_step, b + r * y.down, y_step, out + r * columns, Fixed<1>{},
-            columns);
+  const auto tile = [=](auto c_step, auto x_step, auto y_step, int64_t top, int64_t bottom, int64_t left, int64_t n) {
+    for (int64_t r = top; r < bottom; ++r) {
+      blend(flags + r * c.down + left * c_step, c_step, a + r * x.down + left * x_step, x_step,
+            b + r * y.down + left * y_step, y_step, out + r * columns + left, Fixed<1>{}, n);
     }
   };
   constexpr int64_t kBlock = 256;
@@ -33,11 +35,16 @@ void run(Plane c, Plane x, Plane y, int64_t rows, int64_t columns, void* result)
     for (int64_t r = 0; r < rows; r += kBlock) {
       for (int64_t k = 0; k < columns; ++k) {
         blend(flags + r * c.down + k * c.across, c.down, a + r * x.down + k * x.across, x.down,
-              b + r * y.down + k * y.across, y.down, out + r * columns + k, columns, rows - r < kBlock ? rows - r : kBlock);
+              b + r * y.down + k * y.across, y.down, out + r * columns + k, columns, least(kBlock, rows - r));
       }
     }
   } else if (c.across > 1 || x.across > 1 || y.across > 1) {
-    by_rows(c.across, x.across, y.across);
+    constexpr int64_t kRows = 256, kColumns = 32;  // The rows of a tile share the cache lines of a transposed operand.
+    for (int64_t r = 0; r < rows; r += kRows) {
+      for (int64_t k = 0; k < columns; k += kColumns) {
+        tile(c.across, x.across, y.across, r, least(rows, r + kRows), k, least(kColumns, columns - k));
+      }
+    }
   } else if (c.across == 0 && columns * sizeof(Bits) >= 256) {  // Only the side that is chosen is read.
     for (int64_t r = 0; r < rows; ++r, out += columns) {
       const bool first = flags[r * c.down];
@@ -52,7 +59,9 @@ void run(Plane c, Plane x, Plane y, int64_t rows, int64_t columns, void* result)
   } else {
     const auto with_step = [](int64_t step, const auto& body) { step ? body(Fixed<1>{}) : body(Fixed<0>{}); };
     with_step(c.across, [&](auto c_step) {
-      with_step(x.across, [&](auto x_step) { with_step(y.across, [&](auto y_step) { by_rows(c_step, x_step, y_step); }); });
+      with_step(x.across, [&](auto x_step) {
+        with_step(y.across, [&](auto y_step) { tile(c_step, x_step, y_step, 0, rows, 0, columns); });
+      });
     });
   }
 }

@@ -1,6 +1,9 @@
 // Batches of sequences with their own lengths, searching in sorted ones, and permutations.
 #include <array>
+#include <atomic>
 #include <bit>
+#include <functional>
+#include <numeric>
 
 #include "array_args.h"
 #include "cpu/copy.h"
@@ -141,14 +144,22 @@ Tensor searchsorted(const Tensor& rows, const Tensor& keys, bool right, bool nar
 
 template <class Index>
 void invert(const char* op, const Index* order, int64_t size, Index* inverse) {
-  std::fill_n(inverse, size, -1);
-  for (int64_t i = 0; i < size; ++i) {
-    if (i + kAhead < size) __builtin_prefetch(inverse + std::min<uint64_t>(order[i + kAhead], size), 1);
-    inverse[inside(op, order[i], size)] = i;
-  }
-  Index bits = 0;
-  for (int64_t i = 0; i < size; ++i) bits |= inverse[i];
-  TORCHTF_CHECK(bits >= 0, op, ": x holds a duplicate");
+  constexpr int64_t kGrain = 1 << 17;
+  parallel_for(0, size, kGrain, [=](int64_t first, int64_t last) { std::fill(inverse + first, inverse + last, -1); });
+  parallel_for(0, size, kGrain, [=](int64_t i, int64_t last) {
+    const Index* const from = order;
+    Index* const to = inverse;
+    for (const uint64_t limit = size; i < last; ++i) {
+      if (i + kAhead < last) __builtin_prefetch(to + std::min<uint64_t>(from[i + kAhead], limit), 1);
+      // Threads meet only at a duplicate. That, or an index out of range, leaves a gap.
+      if (const uint64_t place = from[i]; place < limit) __atomic_store_n(to + place, i, __ATOMIC_RELAXED);
+    }
+  });
+  std::atomic<bool> whole = true;
+  parallel_for(0, size, kGrain, [&](int64_t first, int64_t last) {
+    if (std::accumulate(inverse + first, inverse + last, Index{0}, std::bit_or<Index>()) < 0) whole = false;
+  });
+  TORCHTF_CHECK(whole, op, ": x is no permutation");
 }
 
 Tensor invert_permutation(const Tensor& x) {

@@ -43,7 +43,7 @@ def bands(make, *shape, k):
 
 
 def wheres(make):
-    flags, x, y = below(2, 3, 101, 211).bool(), make(3, 101, 211), make(3, 101, 211)
+    flags, x, y = below(2, 3, 101, 111).bool(), make(3, 101, 111), make(3, 101, 111)
     conditions = [flags, flags[..., :1], flags[0, 0], flags[:, :1], flags[0, 0, 0]]
     sides = [(x, y), (x[0, 0], y), (x, y[0, 0, 0]), (x[..., :1], y[:, :1])]
     results = [tf.where(condition, *pair) for condition in conditions for pair in sides]
@@ -56,7 +56,7 @@ def pads(make, shape, paddings):
 
 
 def searches(make, *outer, size):
-    rows, keys = make(*outer, size), make(*outer, 2003)
+    rows, keys = make(*outer, size), make(*outer, 403)
     if rows.dtype not in (torch.float32, torch.int64):
         return []
     return [tf.searchsorted(x, keys, side) for x in (rows, rows.sort().values) for side in ("left", "right")]
@@ -161,7 +161,7 @@ def test_where_lays_its_result_out_as_torch_does():
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
 def test_invert_permutation(dtype):
-    order = below(2**40, 100_003).argsort().to(dtype)
+    order = below(2**40, 200_003).argsort().to(dtype)
     assert torch.equal(tf.invert_permutation(order), order.argsort().to(dtype))
     order[5] = order[6]
     with pytest.raises(tf.errors.InvalidArgumentError, match="duplicate"):

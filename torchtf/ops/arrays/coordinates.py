@@ -1,5 +1,6 @@
 """Reading slices at given coordinates, and adding them up again: each is the other's gradient."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_ints
 from torchtf._core.tracing import readable, same_shape
 from torchtf._native import accelerate
-from torchtf.ops.arrays.gathering import masked_take, require_batch
+from torchtf.ops.arrays.gathering import masked_take, require_batch, take
 from torchtf.ops.arrays.indices import flat_rows, ignores_bad_indices, is_dense, require_inside, to_indices
 
 KERNEL_DTYPES = INDEX | {torch.float32, torch.float64}
@@ -35,6 +36,10 @@ def _slices_at(x: Tensor, index: Tensor, batch: int = 0, ignore: bool = False) -
         )
     if batch:
         require_batch(op, sizes, index.shape, batch)
+        if end == batch + 1 == len(sizes) and not ignore and readable(index) and x.numel():
+            # The check that comes with the reads is free.
+            with contextlib.suppress(IndexError, RuntimeError):
+                return as_dtype_of(take(as_signed(x), index.squeeze(-1), batch, batch), x)
     elif end > 1 and not ignore and readable(index) and not x.is_contiguous():
         # Merging its axes would copy all of it.
         require_inside(index, sizes[:end], "gather_nd: indices", "for params")

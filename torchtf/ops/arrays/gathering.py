@@ -19,7 +19,7 @@ from torchtf.ops.arrays.indices import (
     to_indices,
 )
 
-_SUMMED = (torch.float32, torch.float64)
+_SUMMED = (torch.float32, torch.float64, torch.bfloat16)
 # Below this size, torch's own autograd costs less than a Function does.
 _TRAINED_ELEMENTS = 4096
 

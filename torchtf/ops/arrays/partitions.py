@@ -11,8 +11,9 @@ from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
-from torchtf._core.tracing import same_shape
+from torchtf._core.tracing import readable, same_shape
 from torchtf._native import accelerate
+from torchtf.ops.arrays.gathering import take
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.arrays.joining import MAX_PARTS
 
@@ -103,7 +104,31 @@ def _merged(operands: list[Tensor]) -> Tensor:
     return as_dtype_of(table.index_select(0, sources), values[0])
 
 
-_stitch = accelerate("dynamic_stitch(Tensor[] operands) -> Tensor", _merged)
+def _unstitch(ctx: Any, grad: Tensor) -> list[Tensor | None]:
+    indices = ctx.saved_tensors
+    counts = [index.numel() for index in indices]
+    # A row that a later one has replaced gets no gradient. Stitching the rows' numbers shows which stayed.
+    dtype = torch.int32 if sum(counts) < 2**31 - 1 else torch.int64
+    numbers = torch.arange(1, sum(counts) + 1, dtype=dtype, device=grad.device)
+    numbered = [part.view(index.shape) for part, index in zip(numbers.split(counts), indices, strict=True)]
+    stayed = _stitch([*numbered, *indices])
+    repeats = not readable(stayed) or stayed.count_nonzero().item() < len(numbers)
+    grads: list[Tensor | None] = []
+    for index, own, needed in zip(indices, numbered, ctx.needs_input_grad[0], strict=False):
+        rows = take(grad, index, 0, 0) if needed else None
+        if rows is not None and repeats:
+            replaced = take(stayed, index, 0, 0) != own
+            rows = rows.masked_fill(replaced.view(*index.shape, *[1] * (grad.dim() - 1)), 0)
+        grads.append(rows)
+    return grads + [None] * len(indices)
+
+
+_stitch: Callable[..., Tensor] = accelerate(
+    "dynamic_stitch(Tensor[] operands) -> Tensor",
+    _merged,
+    setup=lambda ctx, inputs, output: ctx.save_for_backward(*inputs[0][len(inputs[0]) // 2 :]),
+    backward=_unstitch,
+)
 
 
 @export("dynamic_stitch")
