@@ -116,6 +116,13 @@ def test_a_recycled_result_is_saved_as_any_other():
     assert torch.equal(pickle.loads(pickle.dumps(x)), x)
 
 
+def test_results_with_no_storage_pass():
+    x = torch.ones(SIZE, requires_grad=True)
+    (grad,) = torch.autograd.grad(tf.where(x > 0, x, 0.0), x, torch.ones(1, SIZE), is_grads_batched=True)
+    assert grad.eq(1).all()
+    assert tf.mergeavg([torch.empty(SIZE, layout=torch.sparse_coo)] * 2).is_sparse
+
+
 def test_what_is_held_stays_within_the_limit(monkeypatch):
     monkeypatch.setattr(recycling, "_LIMIT_BYTES", 3 * recycling.LEAST_BYTES)
     results = [large(i) for i in range(5)] + [tf.zeros([4 * SIZE])]

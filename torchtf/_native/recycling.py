@@ -52,7 +52,7 @@ def watch(result: Any) -> Any:
 
 def _watch(result: Tensor) -> None:
     """Hold the storage that a kernel has just made, if it is large and within the limit."""
-    size = result.nbytes if result.layout is torch.strided else 0
+    size = result.nbytes if torch._C._has_storage(result) else 0
     if not (LEAST_BYTES <= size <= _LIMIT_BYTES and result.is_cpu):
         return
     storage = result.untyped_storage()

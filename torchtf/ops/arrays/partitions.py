@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from torchtf._core.convert import TensorLike, to_tensor, to_tensor_list
-from torchtf._core.dtypes import as_dtype_of, as_signed
+from torchtf._core.dtypes import INDEX, as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
@@ -148,5 +148,8 @@ def dynamic_stitch(
         raise InvalidArgumentError(
             f"{op}: indices and data must have one length above 0, not {len(indices)} and {len(values)}"
         )
-    pairs = [to_indices(op, f"indices[{m}]", indices[m], x) for m, x in enumerate(values)]
-    return _stitch([x for _, x in pairs] + [index for index, _ in pairs])
+    operands = [*values, *indices]
+    for m, index in enumerate(indices):
+        if not (type(index) is Tensor and index.dtype in INDEX and index.is_cpu and values[m].is_cpu):
+            operands[len(values) + m], operands[m] = to_indices(op, f"indices[{m}]", index, values[m])
+    return _stitch(operands)
