@@ -118,7 +118,7 @@ def _unstitch(ctx: Any, grad: Tensor) -> list[Tensor | None]:
         rows = take(grad, index, 0, 0) if needed else None
         if rows is not None and repeats:
             replaced = take(stayed, index, 0, 0) != own
-            rows = rows.masked_fill(replaced.view(*index.shape, *[1] * (grad.dim() - 1)), 0)
+            rows = rows.masked_fill(replaced.view([*index.shape, *[1] * (grad.dim() - 1)]), 0)
         grads.append(rows)
     return grads + [None] * len(indices)
 
