@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 import torch
-from torch._C import _get_default_device, _len_torch_function_stack  # type: ignore[attr-defined]
+from torch._C import _get_default_device, _len_torch_function_stack
 from torch.compiler import is_compiling, is_dynamo_compiling
 
 from torchtf._core.errors import InvalidArgumentError

@@ -75,7 +75,7 @@ def _require_message(op: str, message: Any) -> str:
 
 def _require_finite(x: Tensor, message: str) -> Tensor:
     # One pass with no temporary. A sum can also overflow, so only a finite one settles it.
-    if not x.is_meta and not math.isfinite(x.sum().item()):
+    if not x.is_meta and not math.isfinite(torch.sum(x).item()):
         kinds = [kind for kind, test in (("Inf", x.isinf), ("NaN", x.isnan)) if test().any()]
         if kinds:
             raise InvalidArgumentError(f"check_numerics: {message} : Tensor had {' and '.join(kinds)} values")

@@ -71,7 +71,7 @@ def stack(values: Sequence[TensorLike] | Tensor, axis: IntLike = 0, name: str | 
     if axis == 0 and not (listed and len(values) and isinstance(values[0], Tensor)):
         x = to_tensor("stack", "values", values)
         return x.clone() if x is values else x
-    if isinstance(values, Tensor):
+    if not listed and isinstance(values, Tensor):
         raise TypeError(f"stack: values must be a list of tensors for axis = {axis}, not one tensor")
     parts = to_tensor_list("stack", "values", values)
     if not parts:

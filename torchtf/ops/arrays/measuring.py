@@ -16,12 +16,7 @@ from torchtf._core.shapes import IntsLike, broadcast_shape, to_ints
 from torchtf._core.tracing import known, recorded
 from torchtf.ops.arrays.tensor_shape import TensorShape
 
-_NUMPY = {torch.int32: np.dtype("int32"), torch.int64: np.dtype("int64")}
-
-
-def _vector(sizes: Sequence[int], dtype: torch.dtype) -> Tensor:
-    # Through numpy it takes a third of the time.
-    return torch.from_numpy(np.fromiter(sizes, _NUMPY[dtype], len(sizes)))
+_NUMPY: dict[torch.dtype, np.dtype[Any]] = {torch.int32: np.dtype("int32"), torch.int64: np.dtype("int64")}
 
 
 def _scalar(count: int, dtype: torch.dtype) -> Tensor:
@@ -46,7 +41,8 @@ def shape(input: TensorLike, out_type: DTypeLike | None = None, name: str | None
         return torch.tensor(sizes, dtype=dtype, device="cpu")
     if dtype is torch.int32 and sizes and max(sizes) >= 2**31:
         raise InvalidArgumentError(f"shape: {tuple(sizes)} does not fit in int32; use out_type=tf.int64")
-    return _vector(sizes, dtype)
+    # Through numpy it takes a third of the time.
+    return torch.from_numpy(np.fromiter(sizes, _NUMPY[dtype], len(sizes)))
 
 
 @export("compat.v1.shape", "array_ops.shape")
@@ -119,9 +115,7 @@ def broadcast_dynamic_shape(shape_x: IntsLike, shape_y: IntsLike) -> Tensor:
     dtype = torch.int64 if _is_wide(shape_x, xs) or _is_wide(shape_y, ys) else torch.int32
     if not is_compiling():
         sizes = broadcast_shape(op, shape_x=xs, shape_y=ys)
-        if recorded() or (sizes and not -(2**31) <= min(sizes) <= max(sizes) < 2**63):
-            return torch.tensor(sizes, dtype=dtype, device="cpu")
-        return _vector(sizes, dtype)
+        return to_tensor(op, "the result", sizes, dtype, "cpu")
     # Tracing cannot tell which sizes are 1, so the choice and the check go into the graph.
     rank = max(len(xs), len(ys))
     x, y = (torch.tensor([1] * (rank - len(s)) + s, dtype=dtype, device="cpu") for s in (xs, ys))

@@ -98,7 +98,7 @@ def expand_dims(input: TensorLike, axis: IntsLike = -1, name: str | None = None)
     torch.Size([2, 1, 3])
     """
     x = to_tensor("expand_dims", "input", input)
-    return snapshot(x, x.unsqueeze(one_axis("expand_dims", axis, x.dim() + 1)))
+    return snapshot(x, torch.unsqueeze(x, one_axis("expand_dims", axis, x.dim() + 1)))
 
 
 @export("compat.v1.expand_dims", "array_ops.expand_dims")
