@@ -148,8 +148,9 @@ def dynamic_stitch(
         raise InvalidArgumentError(
             f"{op}: indices and data must have one length above 0, not {len(indices)} and {len(values)}"
         )
-    operands = [*values, *indices]
-    for m, index in enumerate(indices):
-        if not (type(index) is Tensor and index.dtype in INDEX and index.is_cpu and values[m].is_cpu):
-            operands[len(values) + m], operands[m] = to_indices(op, f"indices[{m}]", index, values[m])
-    return _stitch(operands)
+    on_cpu = values[0].is_cpu
+    for index in indices:
+        if not (on_cpu and type(index) is Tensor and index.dtype in INDEX and index.is_cpu):
+            pairs = [to_indices(op, f"indices[{m}]", indices[m], values[m]) for m in range(len(values))]
+            return _stitch([x for _, x in pairs] + [index for index, _ in pairs])
+    return _stitch([*values, *indices])
