@@ -47,12 +47,15 @@ def to_int(op: str, arg: str, value: Any) -> int:
 
 def _items(op: str, arg: str, values: Sequence[Any]) -> list[int]:
     """As in TensorFlow, a float tensor inside a list is cast: `[tf.shape(x)[0] / 2, -1]` is a shape."""
-    items = []
+    items: list[Any] = []
     for item in values:
-        if type(item) is not int:
+        if type(item) is int:
+            items.append(item)
+        elif type(item) is Tensor and item.dtype in INTEGER and not item.dim():
+            items.append(item.item())
+        else:
             floating = isinstance(item, Tensor) and item.is_floating_point()
-            item = to_int(op, arg, item.long() if floating else item)
-        items.append(item)
+            items.append(to_int(op, arg, item.long() if floating else item))
     return items
 
 
