@@ -38,7 +38,8 @@ def _filled(
     dims, dtype = to_shape(op, "shape", shape), to_dtype(op, "dtype", dtype)
     if is_compiling() or math.prod(dims) * dtype.itemsize < _KERNEL_BYTES:
         # torch reads separate sizes sooner than a list of them.
-        return (torch.ones if value else torch.zeros)(*(dims or [()]), dtype=dtype, device=device)
+        sizes: list[Any] = dims or [()]
+        return (torch.ones if value else torch.zeros)(*sizes, dtype=dtype, device=device)
     return _fill(torch.scalar_tensor(value, dtype=dtype, device=device), dims)
 
 
