@@ -20,7 +20,7 @@ LARGE = 2048
 # The same where torch's own kernel is not much slower.
 HUGE = 8 * LARGE
 # What the `autograd.Function` around a kernel multiplies those by.
-_TRAINED = 32
+_TRAINED = 8
 
 _FORMULAS: dict[str, Formula] = {}
 _FROM_RESULT: set[str] = set()

@@ -42,7 +42,7 @@ def _gelu_formula(x: Tensor) -> Tensor:
 
 
 _elu = fused("elu", F.elu, FLOATING)
-_selu = fused("selu", _selu_formula)
+_selu = fused("selu", _selu_formula, least=0)
 _softsign = fused("softsign", lambda x: x / x.abs().add_(1), FLOATING, 0)
 _silu = fused("silu", F.silu, least=HUGE)
 _gelu = fused("gelu", _gelu_formula, least=0)
