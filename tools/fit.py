@@ -114,7 +114,7 @@ def series(
     fits = (minimax(function, low, high, degree) for degree in range(1, 30))
     polynomial, error = next(fit for fit in fits if fit[1] <= within)
     note = f"{about}, on [{low:.4g}, {high:.4g}], within {error:.1e}."
-    return array(kind, name, note, polynomial.convert().coef)
+    return array(kind, name, note, polynomial.convert().coef.tolist())
 
 
 def over_root(function: Function) -> Function:
@@ -151,13 +151,13 @@ def declarations() -> Iterator[str]:
         # The scaled functions have a kink at 0, where autograd would not give the slope on the right.
         rows = quarters(lambda x, f=bessel: f(x) / x.exp(), lambda x, f=scaled: f(x) * x.sqrt())
         yield table(name, f"{name.lower()}(x), by quarters. The last is that times sqrt(x), in 1 / x.", rows)
-    edges = [*np.linspace(0.75, 1, 17)[:-1], *np.linspace(1, 1.5, 17)]
+    edges = [*(0.75 + i / 64 for i in range(16)), *(1 + i / 32 for i in range(17))]
     yield table(
         "Log", "log(x), in 16 pieces of [0.75, 1] and 16 of [1, 1.5].", pieces(torch.log, edges, 4, 1.0)
     )
-    rows = pieces(lambda x: torch.log1p(torch.exp(-x)), np.linspace(0, 16, 33))
+    rows = pieces(lambda x: torch.log1p(torch.exp(-x)), np.linspace(0, 16, 33).tolist())
     yield table("Softplus", "log1p(exp(-x)), in even pieces of [0, 16].", rows)
-    rows = pieces(normal_tail, np.linspace(0, 6, 33))
+    rows = pieces(normal_tail, np.linspace(0, 6, 33).tolist())
     yield table("NormalTail", "erfc(x / sqrt(2)) / 2, in even pieces of [0, 6].", rows)
 
     asin = over_root(torch.asin)

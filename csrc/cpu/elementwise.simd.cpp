@@ -43,7 +43,8 @@ __attribute__((flatten)) bool each_byte(const void* const* operands, void* out, 
 template <class Body, class S, class T>
 bool each_quotient(const void* const* operands, void* out, int64_t count) {
   vec::Mask<vec::Vec<S>> zeros{};
-  for (int64_t i = 0; i < count; i += vec::kLanes<S>) zeros |= vec::load<S>(static_cast<const S*>(operands[1]) + i) == 0;
+  const S* divisors = static_cast<const S*>(operands[1]);
+  for (int64_t i = 0; i < count; i += vec::kLanes<S>) zeros |= vec::load<S>(divisors + i) == 0;
   return !any(zeros) && each_vector<Body, S, T>(operands, out, count);
 }
 
@@ -127,7 +128,8 @@ constexpr Function kFunctions[] = {
     FLOATING("sqrt/0", OF2(g, out, g / (2 * out))),
     SINGLE("rsqrt", OF1(x, rsqrt(x))),
     SINGLE("rsqrt/0", OF2(g, out, -0.5f * g * (out * out * out))),
-    FLOATING("exp", OF1(x, exp(x))),
+    SINGLE("exp", OF1(x, exp_rounded_once(x))),
+    row<double>("exp", OF1(x, exp(x))),
     FLOATING("exp/0", OF2(g, out, g * out)),
     WIDENED("expm1", OF1(x, expm1(x))),
     SINGLE("expm1/0", OF2(g, out, g * (out + 1))),

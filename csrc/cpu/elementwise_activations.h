@@ -10,8 +10,11 @@ constexpr float kSeluScale = 1.0507009873554805, kSeluDepth = 1.7580993408473768
 
 // factor * sigmoid(x).
 TORCHTF_INLINE Floats gated(Floats factor, Floats x) {
-  const Floats small = decay(abs(x));
-  return (x < 0 ? factor * small : factor) / (1 + small);
+  const Floats near = factor / (1 + exp(-x));
+  const auto overflows = x < -88.7f;
+  if (__builtin_expect(!any(overflows), 1)) return near;
+  const Floats root = exp(0.5f * x);
+  return overflows ? factor * root * root : near;
 }
 
 // The slope of factor * sigmoid(x), where the factor has slope 1 and x has slope `lever` / factor.
@@ -20,7 +23,10 @@ TORCHTF_INLINE Floats gated_slope(Floats lever, Floats x) {
   return x < 0 ? share * (lever * large + 1) : large * (lever * share + 1);
 }
 
-TORCHTF_INLINE Floats sigmoid(Floats x) { return gated(splat(1.f), x); }
+TORCHTF_INLINE Floats sigmoid(Floats x) {
+  const Floats small = decay(abs(x));
+  return (x < 0 ? small : splat(1.f)) / (1 + small);
+}
 
 TORCHTF_INLINE Floats silu(Floats x) { return gated(x, x); }
 

@@ -1,6 +1,8 @@
 // Exponentials, logarithms, roots and the hyperbolic functions.
 #pragma once
 
+#include <initializer_list>
+
 #include "cpu/elementwise_polynomials.h"
 
 namespace torchtf::elementwise {
@@ -45,6 +47,16 @@ struct Growth {
 TORCHTF_INLINE Doubles wide_exp(Doubles x) {
   const Growth growth(x);
   return growth.scale * growth.excess + growth.scale;
+}
+
+// `exp` rounds a subnormal result twice, and this only once.
+TORCHTF_INLINE Floats exp_rounded_once(Floats x) {
+  const auto subnormal = abs(x + 95.7f) < 8.4f;
+  if (__builtin_expect(!any(subnormal), 1)) return exp(x);
+  float lanes[vec::kLanes<float>];
+  vec::store(lanes, x);
+  for (float* half : {lanes, lanes + vec::kLanes<double>}) vec::store(half, wide_exp(vec::load<double>(half)));
+  return subnormal ? vec::load<float>(lanes) : exp(x);
 }
 
 TORCHTF_INLINE Doubles expm1(Doubles x) {

@@ -114,7 +114,7 @@ TORCHTF_INLINE Floats look_up(const float (&table)[16], Ints index) {
 #if defined(__AVX512F__)
   return _mm512_maskz_permutexvar_ps(0xffff, (__m512i)index, vec::load<float>(table));
 #elif defined(__AVX2__)
-  const auto half = [&](int start) { return _mm256_permutevar8x32_ps(vec::load<float>(table + start), (__m256i)index); };
+  const auto half = [&](int at) { return _mm256_permutevar8x32_ps(vec::load<float>(table + at), (__m256i)index); };
   return _mm256_blendv_ps(half(0), half(8), (__m256)((Words)index << 28));
 #else
   index &= 15;
@@ -150,7 +150,7 @@ struct Piece {
       const auto part = [&](int lane) { return Table[index[lane]] + start; };
       Floats* four = row + start;
 #if defined(__AVX2__)
-      const auto both = [&](int lane) { return _mm256_set_m128(_mm_loadu_ps(part(lane + 4)), _mm_loadu_ps(part(lane))); };
+      const auto both = [&](int i) { return _mm256_set_m128(_mm_loadu_ps(part(i + 4)), _mm_loadu_ps(part(i))); };
       const Floats a = both(0), b = both(1), c = both(2), d = both(3);
       const Floats even[] = {_mm256_shuffle_ps(a, b, 0x88), _mm256_shuffle_ps(c, d, 0x88)};
       const Floats odd[] = {_mm256_shuffle_ps(a, b, 0xdd), _mm256_shuffle_ps(c, d, 0xdd)};

@@ -12,7 +12,8 @@ constexpr float kErfPeak = 1.1283791670955126;
 TORCHTF_INLINE Floats erf(Floats x) {
   const Floats a = at_most(abs(x), 4);
   const Sum sum = Piece<kErf>(quarter_of(a)).at(a);
-  return signed_as(sum.high + (a * kErfSlope + sum.low), x);
+  // For the least arguments, the low parts would underflow.
+  return signed_as(a < 0x1p-90f ? fused(a, splat(0.128379167f), a) : sum.high + (a * kErfSlope + sum.low), x);
 }
 
 TORCHTF_INLINE Doubles erfc(Doubles x) {
@@ -61,7 +62,8 @@ TORCHTF_INLINE Doubles lgamma(Doubles x) {
   if (any(x < 0)) product = x < 0 ? kPi * product / abs(sin_pi(less_nearest(x))) : product;
   const Doubles steps = wide_log(product), far = x < 0 ? steps - stirling : stirling - steps;
   // The difference has too few digits beside the roots.
-  const Doubles t = x < 1.5 ? x - 1 : x - 2, near = t * (x < 1.5 ? polynomial(t, kLgammaAt1) : polynomial(t, kLgammaAt2));
+  const Doubles t = x < 1.5 ? x - 1 : x - 2;
+  const Doubles near = t * (x < 1.5 ? polynomial(t, kLgammaAt1) : polynomial(t, kLgammaAt2));
   return abs(t) < 0.0625 ? near + 0. : ((x == 0) | (z == double(kInfinity))) ? splat<double>(kInfinity) : far;
 }
 
