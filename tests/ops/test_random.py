@@ -67,6 +67,14 @@ def test_gamma_gradient_is_that_of_the_mean():
         torch.testing.assert_close(gradients, torch.tensor([1 / 4, -2 / 16]), rtol=0.03, atol=0)
 
 
+def test_gamma_gradient_compiles_with_dynamic_shapes():
+    alpha = torch.full((3,), 2.0, requires_grad=True)
+    sample = torch.compile(
+        lambda a: tf.random.gamma([2], a), fullgraph=True, backend="aot_eager", dynamic=True
+    )
+    assert (torch.autograd.grad(sample(alpha).sum(), alpha)[0] > 0).all()
+
+
 def test_gamma_and_categorical_at_the_edges():
     for edge in (
         lambda r: r.gamma([1], [0.0, -1.0, np.nan, np.inf]),

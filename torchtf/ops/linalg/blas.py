@@ -47,8 +47,7 @@ _SLOW_BLAS = (
 def _suits_product(a: Tensor, b: Tensor) -> bool:
     *batch, depth, columns = b.shape
     return (
-        a.numel() * columns >= 2**21
-        and a.dtype is torch.float32
+        a.dtype is torch.float32
         and a.layout is b.layout is torch.strided
         and min(depth, columns, a.shape[-2] if batch else a.numel() // depth) >= 8
         and (not batch or list(a.shape[:-2]) == batch)
@@ -59,7 +58,7 @@ def _suits_product(a: Tensor, b: Tensor) -> bool:
 
 def multiplied(a: Tensor, b: Tensor) -> Tensor:
     """Return `torch.matmul(a, b)` for operands of one dtype, neither a vector, whose inner sizes agree."""
-    if not (_SLOW_BLAS and readable(a) and _suits_product(a, b)):
+    if not (_SLOW_BLAS and readable(a) and a.numel() * b.shape[-1] >= 2**21 and _suits_product(a, b)):
         return torch.matmul(a, b)
     return _product(a, b) if a.dim() == b.dim() else _product(a.flatten(0, -2), b).unflatten(0, a.shape[:-1])
 

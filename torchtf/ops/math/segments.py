@@ -10,7 +10,7 @@ from torch import Tensor
 
 from torchtf._core.convert import TensorLike
 from torchtf._core.devices import same_device
-from torchtf._core.dtypes import FLOATING, INDEX, INEXACT, NUMERIC, REAL
+from torchtf._core.dtypes import FLOATING, HALF, INDEX, INEXACT, NUMERIC, REAL
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
@@ -158,6 +158,8 @@ def _reduce(
     ids = indices_operand(op, "segment_ids", segment_ids, INDEX if count is None else _UNSORTED_IDS)
     if not (x.is_cpu and ids.is_cpu):
         x, ids = same_device(op, data=x, segment_ids=ids)
+    if x.dtype in HALF and how < _MAX:
+        return _segment_reduce(x.float(), ids, how, count).to(x.dtype)
     return _segment_reduce(x, ids, how, count)
 
 

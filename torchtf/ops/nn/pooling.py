@@ -10,11 +10,12 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from torchtf._core.convert import TensorLike, to_tensor
-from torchtf._core.dtypes import FLOATING, REAL, require_dtype
+from torchtf._core.dtypes import FLOATING, HALF, REAL, require_dtype
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError, UnimplementedError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_ints
 from torchtf._native import accelerate
+from torchtf.ops.math.operands import narrowed, widened
 from torchtf.ops.nn.plans import remembered
 from torchtf.ops.nn.window_reductions import window_maxima, window_means
 from torchtf.ops.nn.windows import (
@@ -71,7 +72,9 @@ def _plan(operands: tuple[Any, ...], options: tuple[Any, ...]) -> _Plan | None:
         return _Plan(
             first, windows, result_shape(shape[0], shape[1 if first else -1], windows, n, first), None
         )
-    suits = dtype is torch.float32 and not (first or explicit or is_compiling())
+    # On a few channels, copying a half type to float32 and back pays.
+    suits = dtype is torch.float32 or (dtype in HALF and shape[-1] < 32)
+    suits = suits and not (first or explicit or is_compiling())
     # torch's own loop is the faster for large windows over many channels.
     if suits and shape[-1] >= 64 and math.prod(size) > 9 and math.prod(shape) > 2**15:
         suits = False
@@ -108,8 +111,8 @@ def _pool(
     plan = _plan((x.dtype, x.shape), (op, maximum, n, ksize, strides, padding, data_format, dilation))
     if plan is None:
         return _channel_maxima(op, x, to_ints(op, "ksize", ksize), strides, padding)
-    if plan.geometry:
-        return _direct(x, plan.geometry, maximum)
+    if plan.geometry and x.is_cpu:
+        return narrowed(_direct(widened(x), plan.geometry, maximum), x)
     if plan.empty:
         return zeros_from(plan.empty, x)
     return _through_torch(x, plan.windows, maximum, plan.first, not isinstance(padding, str))

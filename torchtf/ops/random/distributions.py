@@ -1,10 +1,12 @@
 """The distributions, shared by the stateful and the stateless ops."""
 
 import math
+import operator
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from torchtf._core.convert import to_tensor
 from torchtf._core.devices import DeviceLike, common_device, move
@@ -15,6 +17,8 @@ from torchtf._core.tracing import known, readable
 from torchtf._native import accelerate
 from torchtf.ops.random.seeding import Key, draw
 
+# torch cannot trace the gradient of its gamma sampler with symbolic sizes, nor in 2.10 the sampler.
+_SYMBOLIC_GAMMA = torch._C._dispatch_has_kernel_for_dispatch_key("aten::_standard_gamma", "Meta")
 _INT64 = torch.iinfo(torch.int64)
 _MASS_WITHIN_TWO_SIGMA = math.erf(math.sqrt(2))
 
@@ -127,6 +131,8 @@ def gamma(op: str, key: Key, shape: Any, alpha: Any, beta: Any, dtype: Any, devi
     (alpha, beta), device = _parameters(op, dtype, device, alpha=alpha, beta=1 if beta is None else beta)
     require_dtype(op, "dtype", dtype, FLOATING)
     sizes = _shape(op, shape) + broadcast_shape(op, alpha=alpha.shape, beta=beta.shape)
+    if is_compiling() and (alpha.requires_grad or not _SYMBOLIC_GAMMA):
+        sizes = [operator.index(size) for size in sizes]
     alpha = alpha.float() if dtype in HALF else alpha
     # torch's sampler gives a number for some negative alphas.
     alpha = torch.where(alpha < 0, math.nan, alpha).expand(checked_shape(op, "shape", sizes))
