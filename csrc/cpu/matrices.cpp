@@ -62,7 +62,7 @@ Tensor matmul(const Tensor& left, const Tensor& right) {
   }
   down = divided_up(m, height), across = divided_up(n, width);
   const int64_t blocks = a.count * down * across;
-  parallel_for(0, blocks, threads > 1 ? blocks / threads - 1 : blocks, [&](int64_t first, int64_t last) {
+  parallel_for(0, blocks, std::max<int64_t>(blocks / threads, 1), [&](int64_t first, int64_t last) {
     struct alignas(64) Room { float floats[kProductRoom]; };
     static thread_local const std::unique_ptr<Room> room(new Room);
     for (int64_t block = first; block < last; ++block) {

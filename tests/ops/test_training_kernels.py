@@ -10,6 +10,7 @@ import torchtf as tf
 from tests.harness.compare import assert_same, leaves
 from tests.ops.test_math_kernels import Unknown, draw, three_threads  # noqa: F401
 from torchtf import _native
+from torchtf.ops.linalg.blas import _SLOW_BLAS
 
 pytestmark = pytest.mark.routes
 
@@ -78,6 +79,13 @@ def test_summaries(isa, shape, axes):
         check(lambda x, function=function: function(x, axes), x)
     for function in (tf.reduce_max, tf.reduce_min, tf.nn.moments):
         check(lambda x, function=function: function(x, axes), draw(shape, torch.float32))
+
+
+def test_summaries_of_a_permuted_tensor():
+    x = torch.randn(5, 7, 9, 19).permute(0, 3, 1, 2)
+    for axes in ([0, 2, 3], [1], [3, 0]):
+        for function in SUMMARIES:
+            check(lambda x, function=function, axes=axes: function(x, axes), x)
 
 
 def test_moments_far_from_the_origin():
@@ -185,7 +193,9 @@ def test_normalization_of_layers_and_batches(statistics):
     check(lambda *inputs: tf.nn.batch_normalization(*inputs, 1e-3), *inputs, ulps=16)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32, torch.int64, torch.int8])
+@pytest.mark.parametrize(
+    "dtype", [torch.float32, torch.float64, torch.int32, torch.int64, torch.int8, torch.bfloat16]
+)
 def test_first_extremes(isa, dtype):
     x = draw((37, 5, 603), dtype)
     x[0], x[1, 0] = -torch.inf if dtype.is_floating_point else torch.iinfo(dtype).min, x.max()
@@ -208,7 +218,7 @@ def test_the_input_may_change_afterwards(function):
     ("a", "b"),
     [
         ((131, 300), (300, 77)),
-        ((9, 700), (700, 531)),
+        ((9, 700), (700, 731)),
         ((5, 201, 140), (140, 17)),
         ((2, 3, 55, 129), (2, 3, 129, 65)),
     ],
@@ -218,6 +228,51 @@ def test_products(isa, a, b):
     check(tf.matmul, x, y)
     check(partial(tf.matmul, transpose_a=True, transpose_b=True), x.mT.contiguous(), y.mT.contiguous())
     check(lambda x, y: tf.matmul(x[..., ::2], y[..., ::2, :1].expand(*b[:-2], -1, 300)), x, y)
+
+
+def test_threads_change_no_result():
+    x, y = torch.randn(333, 170), torch.randn(170, 590)
+    works = [partial(tf.matmul, x, y), partial(tf.nn.moments, y, [0, 1]), partial(tf.norm, y)]
+    first = [work() for work in works]
+    for count in (1, 7, 32):
+        torch.set_num_threads(count)
+        assert_same([work() for work in works], first, 0 if _SLOW_BLAS else 256)
+
+
+@pytest.mark.parametrize("shape", [(3, 100, 20), (2, 20, 14, 9), (2, 8, 6, 10, 7)])
+def test_convolution_with_uneven_padding(shape):
+    x, filters = torch.randn(shape), torch.randn(*[3] * (len(shape) - 2), shape[-1], 4)
+    layout = "NC" + "DHW"[5 - len(shape) :]
+    ours = derivatives(lambda x, w: tf.nn.convolution(x, w, 2, "SAME"), [x, filters], 1)
+    planes = lambda x, w: tf.nn.convolution(x.movedim(-1, 1), w, 2, "SAME", layout).movedim(1, -1)  # noqa: E731
+    assert_same(ours, derivatives(planes, [x, filters], 1), 512)
+
+
+@pytest.mark.parametrize("function", [tf.nn.max_pool, tf.nn.avg_pool])
+def test_pooling_of_half_types(function):
+    check(lambda x: function(x, 3, 2, "SAME"), torch.randn(2, 9, 8, 5).bfloat16(), ulps=1)
+
+
+@pytest.mark.skipif(not _native.instruction_sets(), reason="no kernels")
+def test_kernels_refuse_what_would_be_unsafe():
+    kernels, x = torch.ops.torchtf_kernels, torch.ones(3, 4)
+    for call in [
+        lambda: kernels.cross_entropy(x, torch.tensor([0, 1, 4])),
+        lambda: kernels.cross_entropy(x, torch.tensor([0, -1, 2])),
+        lambda: kernels.cross_entropy(x, x[:2]),
+        lambda: kernels.cross_entropy_gradient(x, None, x[0]),
+        lambda: kernels.softmax(x[:, :0], False),
+        lambda: kernels.softmax_gradient(x, False, x.half()),
+        lambda: kernels.summary(x[:0], [0], False, 0),
+        lambda: kernels.summary(x, [0], False, 5),
+        lambda: kernels.summary_gradient(x, [0], 0, x[:, 0], None),
+        lambda: kernels.first_extreme(x, 2, True),
+        lambda: kernels.triangular_solve(x, x, True),
+        lambda: kernels.cholesky(x[0]),
+        lambda: kernels.uniform(torch.get_rng_state()[1:], [9]),
+    ]:
+        with pytest.raises(ValueError, match=": "):
+            call()
 
 
 def test_einsum_with_groups_of_axes():

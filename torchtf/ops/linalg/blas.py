@@ -50,6 +50,8 @@ def _suits_product(a: Tensor, b: Tensor) -> bool:
         a.dtype is torch.float32
         and a.layout is b.layout is torch.strided
         and min(depth, columns, a.shape[-2] if batch else a.numel() // depth) >= 8
+        # The kernel shares out results, never the terms of one sum.
+        and a.numel() // depth * columns >= 2048 * torch.get_num_threads()
         and (not batch or list(a.shape[:-2]) == batch)
         and not torch.is_autocast_enabled("cpu")
         and torch._C._get_fp32_precision_getter("mkldnn", "matmul") != "bf16"

@@ -40,9 +40,10 @@ from torchtf.ops.math.operands import (
     widened,
 )
 from torchtf.ops.math.sorting import stable_order
+from torchtf.ops.math.summaries import is_large
 
 _ORDERED = REAL | BOOL
-_NARROW = BOOL | {torch.uint8, torch.int8, torch.int16}
+_NARROW = BOOL | HALF | {torch.uint8, torch.int8, torch.int16}
 _ARGMAX_TYPES = INDEX | {torch.int16, torch.uint16}
 _TOP_K_TYPES = INDEX | {torch.int16}
 # Below this many elements the number of calls matters more than the work in them.
@@ -63,11 +64,14 @@ def _index_dtype(
     return dtype
 
 
+def _without_losers(x: Tensor, dtype: torch.dtype, greatest: bool) -> Tensor:
+    """NaN, and the infinity on the losing side, tie with the worst finite value of `dtype`."""
+    worst = lowest(dtype) if greatest else highest(dtype)
+    return x.nan_to_num(worst, math.inf, worst) if greatest else x.nan_to_num(worst, worst, -math.inf)
+
+
 def _first_extreme_formula(x: Tensor, axis: int, greatest: bool) -> Tensor:
-    if x.dtype in FLOATING:
-        worst = lowest(x.dtype) if greatest else highest(x.dtype)
-        # NaN, and the infinity on the losing side, tie with the worst finite value.
-        x = x.nan_to_num(worst, math.inf, worst) if greatest else x.nan_to_num(worst, worst, -math.inf)
+    x = _without_losers(x, x.dtype, greatest) if x.dtype in FLOATING else x
     key = unsigned.to_ordered(x)
     return (torch.max(key, axis) if greatest else torch.min(key, axis)).indices
 
@@ -91,9 +95,9 @@ def _position(
     if known(size == 0):
         raise InvalidArgumentError(f"{op}: axis {axis} of input is empty, in shape {tuple(x.shape)}")
     x = x.detach() if x.requires_grad else x
-    if x.dtype in _NARROW and x.is_cpu:
+    if x.dtype in _NARROW and is_large(x):
         # A copy and the kernel together outrun torch's scalar search.
-        x = x.float()
+        x = _without_losers(x.float(), x.dtype, greatest) if x.dtype in HALF else x.float()
     index = _first_extreme(x, axis, greatest)
     return index if dtype is torch.int64 else index.to(dtype)
 

@@ -3,10 +3,12 @@
 `axes` are distinct, not negative, and at least one.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
 from torchtf._core.tracing import readable
 from torchtf._native import accelerate, define
@@ -28,6 +30,30 @@ def _has_kernel(x: Tensor, axes: list[int], *_: object) -> bool:
         return False
     later = [] if len(axes) == 1 else [axis for i, axis in enumerate(sorted(axes)) if axis != i]
     return not later or later[-1] - later[0] < len(later)
+
+
+def _in_memory_order(formula: Callable[..., Any], op: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `formula`, with `op` on a contiguous view in its place where `x` is a permuted dense tensor."""
+
+    def fallback(x: Tensor, axes: list[int], keepdims: bool, *rest: int) -> Any:
+        if (
+            not is_large(x)
+            or x.dtype is not torch.float32
+            or x.layout is not torch.strided
+            or x.is_contiguous()
+        ):
+            return formula(x, axes, keepdims, *rest)
+        order = sorted(range(x.dim()), key=x.stride, reverse=True)
+        if not (dense := x.permute(order)).is_contiguous():
+            return formula(x, axes, keepdims, *rest)
+
+        def restored(y: Tensor) -> Tensor:
+            y = y.movedim(list(range(x.dim())), order)
+            return (y if keepdims else y.squeeze(axes)).contiguous()
+
+        return tree_map(restored, op(dense, [order.index(axis) for axis in axes], True, *rest))
+
+    return fallback
 
 
 def _kept(x: Tensor, axes: list[int]) -> list[int]:
@@ -95,9 +121,10 @@ def _summary_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]
 
 
 #: The gradient of a norm of zero is zero, and ties share that of an extreme.
-summary = define(
+summary: Callable[..., Tensor] = define(
     "summary(Tensor x, int[] axes, bool keepdims, int how) -> Tensor",
     _summary_formula,
+    fallback=_in_memory_order(_summary_formula, lambda *args: summary(*args)),
     accepts=_has_kernel,
     setup=_save_summary,
     backward=_summary_backward,
@@ -137,9 +164,10 @@ def _moments_backward(
     )
 
 
-_moments = define(
+_moments: Callable[..., tuple[Tensor, Tensor]] = define(
     "moments(Tensor x, int[] axes, bool keepdims) -> (Tensor, Tensor)",
     _moments_formula,
+    fallback=_in_memory_order(_moments_formula, lambda *args: _moments(*args)),
     accepts=_has_kernel,
     setup=_save_moments,
     backward=_moments_backward,

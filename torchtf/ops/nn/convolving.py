@@ -13,6 +13,7 @@ from torchtf._core.errors import InvalidArgumentError, UnimplementedError
 from torchtf._core.shapes import IntsLike
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
+from torchtf.ops.math.summaries import is_large
 from torchtf.ops.nn.plans import remembered
 from torchtf.ops.nn.windows import (
     Padding,
@@ -33,6 +34,7 @@ from torchtf.ops.nn.windows import (
     unflattened,
     zeros_from,
 )
+from torchtf.ops.padding import pad_with_zeros
 
 DTYPES = {1: FLOATING | {torch.int32}, 2: FLOATING | {torch.int32}, 3: FLOATING}
 # What a stride or a dilation along the batch or the channels raises.
@@ -154,7 +156,13 @@ def _through_torch(x: Tensor, filters: Tensor, first: bool, windows: Windows, gr
     planes, pad = to_planes(x, first), windows.before
     cramped = is_cramped(windows)
     if cramped or pad != windows.after:
-        planes, pad = pad_planes(planes, pad, windows.after), [0] * len(pad)
+        if first or not is_large(x):
+            planes = pad_planes(planes, pad, windows.after)
+        else:
+            # torch would fill all of the result before copying, and copy the gradient too.
+            sides = [side for pair in zip(pad, windows.after, strict=True) for side in pair]
+            planes = to_planes(pad_with_zeros(x, [0, 0, *sides[4 - 2 * x.dim() :], 0, 0]), first)
+        pad = [0] * len(pad)
     if cramped:
         windows = without_idle_strides(windows)
         planes = crop_planes(planes, pad, windows.covered())

@@ -134,6 +134,7 @@ def softmax_cross_entropy_with_logits(
     """Return the cross-entropy of `labels`, a distribution along `axis`, with `softmax(logits)`.
 
     The gradient is `softmax(logits) - labels`, as in TensorFlow, even for labels that do not sum to 1.
+    It may read `logits` again, so do not write to them before the backward pass.
 
     >>> tf.nn.softmax_cross_entropy_with_logits([[0.0, 1.0]], [[0.0, 1.0]])
     tensor([0.3133])
@@ -180,6 +181,7 @@ def sparse_softmax_cross_entropy_with_logits(
     """Return the cross-entropy of class numbers `[...]` with the softmax of `[..., classes]`.
 
     No label is ignored: one out of range raises on the CPU, and gives NaN on other devices.
+    The gradient may read `logits` again, so do not write to them before the backward pass.
 
     >>> tf.nn.sparse_softmax_cross_entropy_with_logits([1], [[0.0, 1.0]])
     tensor([0.3133])
