@@ -93,7 +93,8 @@ void multiply_block(Strided<float> a, Strided<float> b, int64_t rows, int64_t de
   float* const packed_a = room + kBlockDepth * kBlockColumns;
   for (int64_t k = 0; k < depth; k += kBlockDepth) {
     const int64_t some = least(depth - k, kBlockDepth);
-    for (int64_t c = 0; c < columns; c += kPanel) pack(b.from(k, c), some, least(columns - c, kPanel), room + c * some, kPanel);
+    for (int64_t c = 0; c < columns; c += kPanel)
+      pack(b.from(k, c), some, least(columns - c, kPanel), room + c * some, kPanel);
     for (int64_t first = 0; first < rows; first += kBlockRows) {
       const int64_t height = least(rows - first, kBlockRows);
       Strided<float> left = a.from(first, k);
@@ -103,8 +104,15 @@ void multiply_block(Strided<float> a, Strided<float> b, int64_t rows, int64_t de
       }
       for (int64_t r = 0; r < height; r += kTileRows) {
         for (int64_t c = 0; c < columns; c += kPanel) {
-          Tile{left.from(r, 0), room + c * some, least(height - r, kTileRows), some, least(columns - c, kPanel),
-               out + (first + r) * stride + c, stride, k > 0}.run_narrowest();
+          Tile{left.from(r, 0),
+               room + c * some,
+               least(height - r, kTileRows),
+               some,
+               least(columns - c, kPanel),
+               out + (first + r) * stride + c,
+               stride,
+               k > 0}
+              .run_narrowest();
         }
       }
     }

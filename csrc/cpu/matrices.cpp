@@ -22,9 +22,11 @@ struct Batch {
   // `x` must have the dtype and the batch of `first`.
   Batch(const char* op, const Tensor& x, const Tensor& first) {
     check_readable(op, "each operand", x, first);
-    check_dtype(op, "each operand", x, first.scalar_type() == ScalarType::Double ? ScalarType::Double : ScalarType::Float);
+    check_dtype(op, "each operand", x,
+                first.scalar_type() == ScalarType::Double ? ScalarType::Double : ScalarType::Float);
     data = x.const_data_ptr(), sizes = x.sizes(), strides = x.strides(), axes = sizes.size() - 2;
-    TORCHTF_CHECK(x.dim() >= 2 && x.dim() == first.dim() && x.numel() > 0 && sizes.slice(0, axes).equals(first.sizes().slice(0, axes)),
+    TORCHTF_CHECK(x.dim() >= 2 && x.dim() == first.dim() && x.numel() > 0 &&
+                      sizes.slice(0, axes).equals(first.sizes().slice(0, axes)),
                   op, ": there is no kernel for shapes ", first.sizes(), " and ", sizes);
     rows = sizes[axes], columns = sizes[axes + 1], count = x.numel() / rows / columns;
   }
@@ -63,12 +65,16 @@ Tensor matmul(const Tensor& left, const Tensor& right) {
   down = divided_up(m, height), across = divided_up(n, width);
   const int64_t blocks = a.count * down * across;
   parallel_for(0, blocks, std::max<int64_t>(blocks / threads, 1), [&](int64_t first, int64_t last) {
-    struct alignas(64) Room { float floats[kProductRoom]; };
+    struct alignas(64) Room {
+      float floats[kProductRoom];
+    };
     static thread_local const std::unique_ptr<Room> room(new Room);
     for (int64_t block = first; block < last; ++block) {
-      const int64_t index = block / down / across, row = block / across % down * height, column = block % across * width;
-      TORCHTF_SIMD(multiply_block(a.at<float>(index).from(row, 0), b.at<float>(index).from(0, column), std::min(height, m - row), k,
-                                  std::min(width, n - column), out + (index * m + row) * n + column, n, room->floats));
+      const int64_t index = block / down / across, row = block / across % down * height,
+                    column = block % across * width;
+      TORCHTF_SIMD(multiply_block(a.at<float>(index).from(row, 0), b.at<float>(index).from(0, column),
+                                  std::min(height, m - row), k, std::min(width, n - column),
+                                  out + (index * m + row) * n + column, n, room->floats));
     }
   });
   return result;
@@ -91,16 +97,19 @@ void solve_all(const Batch& a, const Batch& b, bool lower, T* out) {
         for (int64_t c = 0; c < width; ++c) x[i * stride + c] = given(i * step, c);
       }
       TORCHTF_SIMD(substitute<T>({matrix.data, step * matrix.down, step * matrix.across}, n, x.data(), stride, width));
-      for (int64_t i = 0; i < n; ++i) std::copy_n(&x[i * stride], width, out + (index * n + start + i * step) * k + column);
+      for (int64_t i = 0; i < n; ++i)
+        std::copy_n(&x[i * stride], width, out + (index * n + start + i * step) * k + column);
     }
   });
 }
 
 Tensor triangular_solve(const Tensor& matrix, const Tensor& rhs, bool lower) {
   const Batch a("triangular_solve", matrix, matrix), b("triangular_solve", rhs, matrix);
-  TORCHTF_CHECK(a.rows == a.columns && a.rows == b.rows, "triangular_solve: shapes ", a.sizes, " and ", b.sizes, " do not fit");
+  TORCHTF_CHECK(a.rows == a.columns && a.rows == b.rows, "triangular_solve: shapes ", a.sizes, " and ", b.sizes,
+                " do not fit");
   const Tensor out = empty(b.sizes, rhs.scalar_type());
-  rhs.scalar_type() == ScalarType::Float ? solve_all(a, b, lower, output_data<float>(out)) : solve_all(a, b, lower, output_data<double>(out));
+  rhs.scalar_type() == ScalarType::Float ? solve_all(a, b, lower, output_data<float>(out))
+                                         : solve_all(a, b, lower, output_data<double>(out));
   return out;
 }
 
@@ -132,7 +141,8 @@ Tensor cholesky(const Tensor& matrix) {
   for (size_t i = a.axes + 1; i-- > 0;) strides[i] = strides[i + 1] * a.sizes[i + 1];
   std::swap(strides[a.axes], strides[a.axes + 1]);
   const Tensor out = empty_strided(a.sizes, strides, matrix.scalar_type());
-  TORCHTF_CHECK(matrix.scalar_type() == ScalarType::Float ? factor_all(a, output_data<float>(out)) : factor_all(a, output_data<double>(out)),
+  TORCHTF_CHECK(matrix.scalar_type() == ScalarType::Float ? factor_all(a, output_data<float>(out))
+                                                          : factor_all(a, output_data<double>(out)),
                 "cholesky: a must be finite and positive definite");
   return out;
 }

@@ -30,25 +30,32 @@ struct Search {
   };
 
   template <class X>
-  static TORCHTF_INLINE X better(X x, X best) { return (greatest ? x > best : x < best) ? x : best; }
+  static TORCHTF_INLINE X better(X x, X best) {
+    return (greatest ? x > best : x < best) ? x : best;
+  }
 
   template <class X, class Pick>
   static TORCHTF_INLINE auto across_lanes(X v, const Pick& pick) {
-    if constexpr (vec::kCount<X> == 2) return pick(v[0], v[1]);
-    else return across_lanes(pick(vec::low(v), vec::high(v)), pick);
+    if constexpr (vec::kCount<X> == 2)
+      return pick(v[0], v[1]);
+    else
+      return across_lanes(pick(vec::low(v), vec::high(v)), pick);
   }
 
   static TORCHTF_INLINE int64_t of_row(const T* x, int64_t size) {
     Leader even{vec::splat(kWorst), Places{}}, odd = even;
     int64_t i = 0;
-    for (; i + 2 * kLanes <= size; i += 2 * kLanes) even.meet(vec::load<T>(x + i), i), odd.meet(vec::load<T>(x + i + kLanes), i + kLanes);
+    for (; i + 2 * kLanes <= size; i += 2 * kLanes)
+      even.meet(vec::load<T>(x + i), i), odd.meet(vec::load<T>(x + i + kLanes), i + kLanes);
     for (; i < size; i += kLanes) {
       const int count = size - i < kLanes ? size - i : kLanes;
       even.meet(vec::iota<Place>() < count ? vec::load<T>(x + i, count) : vec::splat(kWorst), i);
     }
     const T best = across_lanes(better(even.value, odd.value), [](auto a, auto b) { return better(a, b); });
     const auto earlier = [](auto a, auto b) { return a < b ? a : b; };
-    const auto places = [&](Leader each) { return each.value == best ? each.place + vec::iota<Place>() : Places{} + Place(size); };
+    const auto places = [&](Leader each) {
+      return each.value == best ? each.place + vec::iota<Place>() : Places{} + Place(size);
+    };
     return across_lanes(earlier(places(even), places(odd)), earlier);
   }
 

@@ -76,7 +76,8 @@ Tensor first_extreme(const Tensor& x, int64_t axis, bool greatest) {
   shape.erase(shape.begin() + axis);
   const Tensor dense = as_contiguous(x), out = empty(shape, ScalarType::Long);
   with_wide_type("first_extreme", x, [&]<class T>(T) {
-    TORCHTF_SIMD(first_extremes(input_data<T>(dense), outer, size, out.numel() / outer, greatest, output_data<int64_t>(out)));
+    const int64_t inner = out.numel() / outer;
+    TORCHTF_SIMD(first_extremes(input_data<T>(dense), outer, size, inner, greatest, output_data<int64_t>(out)));
   });
   return out;
 }

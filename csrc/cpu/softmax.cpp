@@ -16,7 +16,8 @@ Sizes checked_rows(const char* op, const Tensor& x) {
   return x.sizes().slice(0, x.dim() - 1);
 }
 
-Tensor dense_like(const char* op, const char* name, const Tensor& tensor, const Tensor& x, Sizes shape, ScalarType dtype) {
+Tensor dense_like(const char* op, const char* name, const Tensor& tensor, const Tensor& x, Sizes shape,
+                  ScalarType dtype) {
   check_readable(op, name, tensor, x);
   check_dtype(op, name, tensor, dtype);
   check_shape(op, name, tensor, shape);
@@ -27,7 +28,9 @@ Tensor dense_like(const char* op, const char* name, const Tensor& tensor, const 
 template <class Loop>
 Tensor over_rows(const char* op, const Tensor& x, const Optional& grad, Sizes shape, const Loop& loop) {
   const ScalarType dtype = x.scalar_type();
-  const Number number = dtype == ScalarType::Half ? Number::float16 : dtype == ScalarType::BFloat16 ? Number::bfloat16 : Number::float32;
+  const Number number = dtype == ScalarType::Half       ? Number::float16
+                        : dtype == ScalarType::BFloat16 ? Number::bfloat16
+                                                        : Number::float32;
   if (number == Number::float32) check_dtype(op, "x", x, ScalarType::Float);
   const Tensor dense = as_contiguous(x), by_result = grad ? dense_like(op, "grad", *grad, x, shape, dtype) : dense;
   const Tensor out = empty(grad ? x.sizes() : shape, dtype);
@@ -55,12 +58,15 @@ Tensor cross_entropy_gradient(const Tensor& x, const Optional& labels, const Opt
   } else if (labels) {
     weights = input_data<float>(*(dense = dense_like(op, "labels", *labels, x, x.sizes(), ScalarType::Float)));
   }
-  return over_rows(op, x, grad, rows, [&](const SoftmaxJob& job) { TORCHTF_SIMD(cross_entropy_rows(job, weights, classes)); });
+  return over_rows(op, x, grad, rows,
+                   [&](const SoftmaxJob& job) { TORCHTF_SIMD(cross_entropy_rows(job, weights, classes)); });
 }
 
 Tensor softmax(const Tensor& x, bool log) { return softmax_gradient(x, log, std::nullopt); }
 
-Tensor cross_entropy(const Tensor& x, const Optional& labels) { return cross_entropy_gradient(x, labels, std::nullopt); }
+Tensor cross_entropy(const Tensor& x, const Optional& labels) {
+  return cross_entropy_gradient(x, labels, std::nullopt);
+}
 
 }  // namespace
 

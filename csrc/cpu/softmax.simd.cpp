@@ -14,12 +14,16 @@ constexpr int kLanes = vec::kLanes<float>, kShort = 32;
 
 // It may miss a NaN, which spoils the sum of exponentials in any case.
 template <class X>
-TORCHTF_INLINE X greater(X a, X b) { return a > b ? a : b; }
+TORCHTF_INLINE X greater(X a, X b) {
+  return a > b ? a : b;
+}
 
 template <class X>
 TORCHTF_INLINE float greatest_lane(X v) {
-  if constexpr (vec::kCount<X> == 2) return greater(v[0], v[1]);
-  else return greatest_lane(greater(vec::low(v), vec::high(v)));
+  if constexpr (vec::kCount<X> == 2)
+    return greater(v[0], v[1]);
+  else
+    return greatest_lane(greater(vec::low(v), vec::high(v)));
 }
 
 // One row, with the vectors along it. The last vector overlaps the one before.
@@ -29,7 +33,9 @@ struct Long {
   int count;
 
   template <class S>
-  TORCHTF_INLINE const S* read(const S* x) const { return x + row * size; }
+  TORCHTF_INLINE const S* read(const S* x) const {
+    return x + row * size;
+  }
 
   template <class S>
   TORCHTF_INLINE V top(const S* x) const {
@@ -47,7 +53,8 @@ struct Long {
     const int rest = size % kLanes;
     const int64_t whole = size - rest;
     V total{};
-    if (rest) total = vec::iota<float>() < float(kLanes - rest) ? V{} : function(vec::load<float>(x + size - kLanes)...);
+    if (rest)
+      total = vec::iota<float>() < float(kLanes - rest) ? V{} : function(vec::load<float>(x + size - kLanes)...);
     // Adding by blocks keeps the error of a long row small.
     for (int64_t i = 0; i < whole;) {
       V block{};
@@ -67,7 +74,9 @@ struct Long {
 
   // The element at(r) of each row r.
   template <class S, class At>
-  TORCHTF_INLINE V gather(const S* x, const At& at) const { return vec::splat(vec::load<float>(x + at(row), 1)[0]); }
+  TORCHTF_INLINE V gather(const S* x, const At& at) const {
+    return vec::splat(vec::load<float>(x + at(row), 1)[0]);
+  }
 };
 
 // Up to `kLanes` rows of up to `kShort` elements, turned so that each has one lane.
@@ -87,7 +96,8 @@ struct Short {
     Columns columns;
     for (int start = 0; start < size; start += kLanes) {
       V* square = columns.at + start;
-      for (int r = 0; r < kLanes; ++r) square[r] = vec::load<float>(x + (row + (r < count ? r : 0)) * size + start, width(start));
+      for (int r = 0; r < kLanes; ++r)
+        square[r] = vec::load<float>(x + (row + (r < count ? r : 0)) * size + start, width(start));
       vec::transpose(square);
     }
     return columns;
@@ -145,7 +155,9 @@ void for_rows_of(const SoftmaxJob& job, const Body& body) {
 
 template <class Body>
 void for_rows(const SoftmaxJob& job, const Body& body) {
-  const auto as = [&]<class S>(S) { job.size > kShort ? for_rows_of<Long, S>(job, body) : for_rows_of<Short, S>(job, body); };
+  const auto as = [&]<class S>(S) {
+    job.size > kShort ? for_rows_of<Long, S>(job, body) : for_rows_of<Short, S>(job, body);
+  };
   using elementwise::Number;
   job.number == Number::float32 ? as(float{}) : job.number == Number::float16 ? as(vec::Half{}) : as(vec::BFloat16{});
 }
@@ -189,12 +201,14 @@ void cross_entropy_rows(const SoftmaxJob& job, const float* weights, const int64
     if (!grad) {
       const V level = elementwise::log(total);
       const V loss = classes   ? level - (rows.gather(logits, of_class) - top)
-                     : weights ? rows.sum(TORCHTF_LANES(V x, V y) { return y * (level - (x - top)); }, x, rows.read(weights))
+                     : weights ? rows.sum(
+                                     TORCHTF_LANES(V x, V y) { return y * (level - (x - top)); }, x, rows.read(weights))
                                : level + top;
       return vec::store(out + rows.row, loss, rows.count);
     }
     const V g = rows.gather(grad, [](int64_t row) { return row; }), share = 1 / total;
-    if (weights) return rows.write(out, TORCHTF_LANES(V x, V y) { return (odds(x, top) * share - y) * g; }, x, rows.read(weights));
+    if (weights)
+      return rows.write(out, TORCHTF_LANES(V x, V y) { return (odds(x, top) * share - y) * g; }, x, rows.read(weights));
     rows.write(out, TORCHTF_LANES(V x) { return odds(x, top) * share * g; }, x);
     if (!classes) return;
     S slopes[kLanes];

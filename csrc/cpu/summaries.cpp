@@ -16,7 +16,8 @@ struct Plan : SummaryJob {
   Tensor dense;
   std::vector<int64_t> shape;
 
-  Plan(const Tensor& input, const std::vector<int64_t>& axes, bool keepdims) : SummaryJob{{}, 1, 1, 1, 1}, dense(input) {
+  Plan(const Tensor& input, const std::vector<int64_t>& axes, bool keepdims)
+      : SummaryJob{{}, 1, 1, 1, 1}, dense(input) {
     check_readable("summary", "x", input, input);
     check_dtype("summary", "x", input, ScalarType::Float);
     const Sizes sizes = input.sizes();

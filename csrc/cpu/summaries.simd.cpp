@@ -16,10 +16,14 @@ struct Extreme {
   using T = float;
 
   template <class X>
-  static TORCHTF_INLINE X origin(X first) { return first; }
+  static TORCHTF_INLINE X origin(X first) {
+    return first;
+  }
 
   template <class X>
-  static TORCHTF_INLINE Partial<X> of(X x, X) { return {x, X{}}; }
+  static TORCHTF_INLINE Partial<X> of(X x, X) {
+    return {x, X{}};
+  }
 
   template <class X>
   static TORCHTF_INLINE Partial<X> merged(Partial<X> a, Partial<X> b) {
@@ -34,15 +38,21 @@ struct Sums {
   using T = double;
 
   template <class X>
-  static TORCHTF_INLINE Partial<X> merged(Partial<X> a, Partial<X> b) { return {a.first + b.first, a.second + b.second}; }
+  static TORCHTF_INLINE Partial<X> merged(Partial<X> a, Partial<X> b) {
+    return {a.first + b.first, a.second + b.second};
+  }
 };
 
 struct Squares : Sums {
   template <class X>
-  static TORCHTF_INLINE X origin(X) { return X{}; }
+  static TORCHTF_INLINE X origin(X) {
+    return X{};
+  }
 
   template <class X>
-  static TORCHTF_INLINE Partial<X> of(X x, X) { return {x * x, X{}}; }
+  static TORCHTF_INLINE Partial<X> of(X x, X) {
+    return {x * x, X{}};
+  }
 
   static TORCHTF_INLINE void finish(const SummaryJob& job, int64_t at, Partial<T> all, T) {
     // Rounding first makes the sum overflow where TensorFlow's does.
@@ -54,10 +64,14 @@ struct Squares : Sums {
 // One element lies within sqrt(n) deviations of the mean, so sums taken from it cancel no more than double can bear.
 struct Moments : Sums {
   template <class X>
-  static TORCHTF_INLINE X origin(X first) { return first - first == 0 ? first : X{}; }
+  static TORCHTF_INLINE X origin(X first) {
+    return first - first == 0 ? first : X{};
+  }
 
   template <class X>
-  static TORCHTF_INLINE Partial<X> of(X x, X origin) { return {(x - origin) * (x - origin), x - origin}; }
+  static TORCHTF_INLINE Partial<X> of(X x, X origin) {
+    return {(x - origin) * (x - origin), x - origin};
+  }
 
   static TORCHTF_INLINE void finish(const SummaryJob& job, int64_t at, Partial<T> all, T origin) {
     const double share = 1.0 / (job.repeats * job.size), offset = all.second * share;
@@ -74,8 +88,8 @@ TORCHTF_INLINE Partial<vec::Lane<V>> across_lanes(Partial<V> p) {
     return Op::template merged<vec::Lane<V>>({p.first[0], p.second[0]}, {p.first[1], p.second[1]});
   } else {
     using Half = decltype(vec::low(p.first));
-    return across_lanes<Op>(Op::template merged<Half>({vec::low(p.first), vec::low(p.second)},
-                                                      {vec::high(p.first), vec::high(p.second)}));
+    return across_lanes<Op>(
+        Op::template merged<Half>({vec::low(p.first), vec::low(p.second)}, {vec::high(p.first), vec::high(p.second)}));
   }
 }
 
@@ -107,7 +121,9 @@ struct Walk {
     job.partials[part * job.outer * job.inner + at] = {sum.first, sum.second};
   }
 
-  TORCHTF_INLINE int64_t length(int64_t part) const { return part + 1 < job.parts ? job.part : job.size - part * job.part; }
+  TORCHTF_INLINE int64_t length(int64_t part) const {
+    return part + 1 < job.parts ? job.part : job.size - part * job.part;
+  }
 
   // For `inner` = 1, where vectors lie along the reduced axis.
   TORCHTF_INLINE void row(int64_t outer, int64_t part) const {
@@ -144,9 +160,10 @@ struct Walk {
         const int64_t count = rows - r < block ? rows - r : block;
         for (int64_t c = 0, k = 0; c < width; c += kLanes, ++k) {
           const int some = lanes(c);
-          sums[k] = some == kLanes
-                        ? extended<Op>(sums[k], origins[k], count, [=](int64_t i) { return vec::load<T>(p + i * inner + c); })
-                        : extended<Op>(sums[k], origins[k], count, [=](int64_t i) { return vec::load<T>(p + i * inner + c, some); });
+          sums[k] = some == kLanes ? extended<Op>(sums[k], origins[k], count,
+                                                  [=](int64_t i) { return vec::load<T>(p + i * inner + c); })
+                                   : extended<Op>(sums[k], origins[k], count,
+                                                  [=](int64_t i) { return vec::load<T>(p + i * inner + c, some); });
         }
       }
     }
@@ -163,7 +180,8 @@ struct Walk {
       const Walk own = walk;
       const int64_t parts = own.job.parts;
       if (own.job.inner > 1) {
-        for (int64_t i = first; i < last; ++i) own.columns(i / blocks / parts, i / blocks % parts, i % blocks * kColumns);
+        for (int64_t i = first; i < last; ++i)
+          own.columns(i / blocks / parts, i / blocks % parts, i % blocks * kColumns);
       } else if (parts > 1) {
         for (int64_t i = first; i < last; ++i) own.row(i / parts, i % parts);
       } else {
@@ -180,7 +198,8 @@ struct Walk {
 };
 
 template <class Function>
-void spread_with(const SummaryJob& shared, const float* a, const float* b, const float* c, float* out, Function function) {
+void spread_with(const SummaryJob& shared, const float* a, const float* b, const float* c, float* out,
+                 Function function) {
   constexpr int kLanes = vec::kLanes<float>;
   const int64_t tasks = shared.repeats * shared.outer * shared.parts;
   parallel_for(0, tasks, kGrain / (shared.size / shared.parts * shared.inner + 32), [=](int64_t first, int64_t last) {
@@ -215,18 +234,25 @@ void spread_with(const SummaryJob& shared, const float* a, const float* b, const
 void spread(const SummaryJob& job, Spread how, const float* a, const float* b, const float* c, float* out) {
   using V = vec::Vec<float>;
   switch (how) {
-    case Spread::scaled: return spread_with(job, b, b, b, out, [](V x, V, V b, V) { return x * b; });
-    case Spread::tied: return spread_with(job, a, a, a, out, [](V x, V a, V, V) { return x == a ? V{} + 1 : V{}; });
-    case Spread::affine: return spread_with(job, a, b, c, out, [](V x, V a, V b, V c) { return (x - a) * b + c; });
+    case Spread::scaled:
+      return spread_with(job, b, b, b, out, [](V x, V, V b, V) { return x * b; });
+    case Spread::tied:
+      return spread_with(job, a, a, a, out, [](V x, V a, V, V) { return x == a ? V{} + 1 : V{}; });
+    case Spread::affine:
+      return spread_with(job, a, b, c, out, [](V x, V a, V b, V c) { return (x - a) * b + c; });
   }
 }
 
 void summarize(const SummaryJob& job) {
   switch (job.how) {
-    case Summary::max: return Walk<Extreme<true>>{job}.run();
-    case Summary::min: return Walk<Extreme<false>>{job}.run();
-    case Summary::moments: return Walk<Moments>{job}.run();
-    default: return Walk<Squares>{job}.run();
+    case Summary::max:
+      return Walk<Extreme<true>>{job}.run();
+    case Summary::min:
+      return Walk<Extreme<false>>{job}.run();
+    case Summary::moments:
+      return Walk<Moments>{job}.run();
+    default:
+      return Walk<Squares>{job}.run();
   }
 }
 

@@ -9,9 +9,12 @@ constexpr int kRows = 4;
 
 // For r < `Rows` and j in [first, last): x[row + r] -= factors(row + r, j) * x[j], on `count` columns.
 template <int Rows, int Vectors, class T>
-TORCHTF_INLINE void reduce_tile(Strided<T> factors, T* x, int64_t stride, int64_t row, int64_t first, int64_t last, int count) {
+TORCHTF_INLINE void reduce_tile(Strided<T> factors, T* x, int64_t stride, int64_t row, int64_t first, int64_t last,
+                                int count) {
   constexpr int kLanes = vec::kLanes<T>;
-  const auto read = [&](const T* p, int v) { return Vectors > 1 ? vec::load<T>(p + v * kLanes) : vec::load<T>(p, count); };
+  const auto read = [&](const T* p, int v) {
+    return Vectors > 1 ? vec::load<T>(p + v * kLanes) : vec::load<T>(p, count);
+  };
   vec::Vec<T> sums[Rows][Vectors] = {};
   for (int64_t j = first; j < last; ++j) {
 #pragma GCC unroll 4
@@ -33,8 +36,10 @@ void reduce_rows(Strided<T> factors, T* x, int64_t stride, int64_t columns, int6
   constexpr int kLanes = vec::kLanes<T>, kVectors = vec::kRegisters / 8;
   if (first == last) return;
   int64_t c = 0;
-  for (; c + kVectors * kLanes <= columns; c += kVectors * kLanes) reduce_tile<Rows, kVectors>(factors, x + c, stride, row, first, last, 0);
-  for (; c < columns; c += kLanes) reduce_tile<Rows, 1>(factors, x + c, stride, row, first, last, columns - c < kLanes ? columns - c : kLanes);
+  for (; c + kVectors * kLanes <= columns; c += kVectors * kLanes)
+    reduce_tile<Rows, kVectors>(factors, x + c, stride, row, first, last, 0);
+  for (; c < columns; c += kLanes)
+    reduce_tile<Rows, 1>(factors, x + c, stride, row, first, last, columns - c < kLanes ? columns - c : kLanes);
 }
 
 template <class T>
@@ -48,7 +53,8 @@ TORCHTF_INLINE void divide_row(T* x, int64_t columns, T divisor) {
 
 // Calls finish(i) once the earlier rows are taken from row i. With `kUpper`, row i starts at column i.
 template <bool kUpper, class T, class Finish>
-TORCHTF_INLINE bool eliminate(Strided<T> factors, int64_t n, T* x, int64_t stride, int64_t columns, const Finish& finish) {
+TORCHTF_INLINE bool eliminate(Strided<T> factors, int64_t n, T* x, int64_t stride, int64_t columns,
+                              const Finish& finish) {
   for (int64_t i = 0, taken = 0; i < n; ++i) {
     const int64_t start = kUpper ? i : 0;
     if (i % kRows == 0) {
@@ -65,7 +71,8 @@ TORCHTF_INLINE bool eliminate(Strided<T> factors, int64_t n, T* x, int64_t strid
 
 template <class T>
 void substitute(Strided<T> lower, int64_t n, T* x, int64_t stride, int64_t columns) {
-  eliminate<false>(lower, n, x, stride, columns, [&](int64_t i) { return divide_row(x + i * stride, columns, lower(i, i)), true; });
+  eliminate<false>(lower, n, x, stride, columns,
+                   [&](int64_t i) { return divide_row(x + i * stride, columns, lower(i, i)), true; });
 }
 
 template <class T>

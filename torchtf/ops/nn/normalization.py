@@ -97,7 +97,7 @@ def batch_normalization(
     spread = to_tensor(op, "variance", variance, device=x.device)
     factor = add(*pair(op, spread, variance_epsilon, INEXACT, ("variance", "variance_epsilon"))).rsqrt()
     if scale is not None and is_large(x) and _span_both_ways(x, factor, mean, offset, scale):
-        return ((x - mean) * factor * scale).add_(offset)  # type: ignore[arg-type]
+        return (x.sub(mean) * factor).mul(scale).add_(offset)  # type: ignore[arg-type]
     if scale is not None:
         factor = multiply(*pair(op, factor, scale, INEXACT, ("variance", "scale")))
     shift = multiply(*pair(op, factor, mean, INEXACT, ("variance", "mean")))
