@@ -44,9 +44,9 @@ class Kernel:
         for key in ("SparseCPU", "SparseCUDA", "SparseCsrCPU", "SparseCsrCUDA"):
             _KERNELS.impl(name, fallback, key)
         # Unlike a call of the op, this does not search the arguments for `__torch_function__` once more.
-        self.handle = torch._C._dispatch_find_schema_or_throw(f"torchtf_kernels::{name}", "")
-        self.run = recycling.around(functools.partial(torch._C._dispatch_call_boxed, self.handle))
-        self.types, self.fallback, self.accepts = types, fallback, accepts
+        handle = torch._C._dispatch_find_schema_or_throw(f"torchtf_kernels::{name}", "")
+        self.run = recycling.around(functools.partial(torch._C._dispatch_call_boxed, handle))
+        self.fallback, self.accepts = fallback, accepts
         self.lead = next((i for i, kind in enumerate(types) if "Tensor" in kind), None)
         self.refusals = (ValueError, RuntimeError) if retry else ()
         self.on_cpu = _has_kernel(

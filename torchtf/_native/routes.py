@@ -17,7 +17,6 @@ from torch.nn import Parameter
 from torchtf._native.compute import Kernel, Rule
 from torchtf._native.functions import detached, eager_function, own, transformable_function, without_gradient
 from torchtf._native.registration import declare, register
-from torchtf._native.shortcut import ahead_of
 
 
 def define(
@@ -159,7 +158,7 @@ def _router(traced: Rule, transformable: Rule, with_gradient: Rule, kernel: Kern
                 needs_gradient = True
         return recorded(*args) if needs_gradient and is_grad_enabled() else compute(*args)
 
-    return ahead_of(call, kernel, traced, recorded, fallback)
+    return call
 
 
 def _picker(positions: list[int], takes_list: bool) -> Callable[[Sequence[Any]], Sequence[Any]]:
