@@ -29,6 +29,14 @@ void with_width(int64_t bytes, const Body& body) {
   }
 }
 
+// Copies `count` items, with their own distances on either side.
+template <class Width>
+void copy_spaced(char* __restrict to, int64_t to_step, const char* __restrict from, int64_t from_step, int64_t count,
+                 Width width) {
+#pragma GCC unroll 4
+  for (; count > 0; --count, to += to_step, from += from_step) std::memcpy(to, from, width);
+}
+
 // One element, repeated over a block that a whole number of any element fills.
 struct Pattern {
   static constexpr int64_t kSize = 64;

@@ -30,9 +30,7 @@ void pad_columns(const Axis row, Width width, int64_t mode, const Pattern& patte
     for (int64_t column = 0; column < row.padded(); ++column) {
       const int64_t source = row.source(column, mode), step = source < 0 ? 0 : row.size * width;
       const char* in = source < 0 ? pattern.block : from + top * step + source * width;
-      char* out = to + top * out_step + column * width;
-#pragma GCC unroll 4
-      for (int64_t n = std::min(kBlock, rows - top); n > 0; --n, in += step, out += out_step) std::memcpy(out, in, width);
+      copy_spaced(to + top * out_step + column * width, out_step, in, step, std::min(kBlock, rows - top), width);
     }
   }
 }

@@ -1,4 +1,4 @@
-// Ops that read their input in a fixed pattern: tiles, repeats and blocks of pixels.
+// Ops that read their input in a fixed pattern: tiles, repeats, flips and blocks of pixels.
 #include "array_args.h"
 #include "cpu/strided.h"
 
@@ -32,6 +32,18 @@ Tensor repeat(const Tensor& x, int64_t count, int64_t axis) {
   std::vector<Loop> loops = loops_over(x);
   loops.insert(loops.begin() + axis + 1, {count, 0});
   return visited(x, std::move(loops), replace_axes(x.sizes(), axis, 1, product("repeat", x.sizes()[axis], count)));
+}
+
+Tensor flip(const Tensor& x, const std::vector<int64_t>& axes) {
+  check_readable("flip", "x", x, x);
+  std::vector<Loop> loops = loops_over(x);
+  int64_t start = 0;
+  for (const int64_t axis : axes) {
+    TORCHTF_CHECK(axis >= -x.dim() && axis < x.dim(), "flip: there is no axis ", axis);
+    Loop& loop = loops[axis < 0 ? axis + x.dim() : axis];
+    start += (loop.size - 1) * loop.stride, loop.stride = -loop.stride;
+  }
+  return visited(x, std::move(loops), x.sizes(), start);
 }
 
 void check_image(const char* op, const Tensor& x, int64_t block) {
@@ -102,6 +114,7 @@ Tensor batch_to_space(const Tensor& x, const std::vector<int64_t>& blocks) {
 TORCHTF_KERNELS(CPU, m) {
   m.impl("tile", TORCH_BOX(&tile));
   m.impl("repeat", TORCH_BOX(&repeat));
+  m.impl("flip", TORCH_BOX(&flip));
   m.impl("space_to_depth", TORCH_BOX(&space_to_depth));
   m.impl("depth_to_space", TORCH_BOX(&depth_to_space));
   m.impl("space_to_batch", TORCH_BOX(&space_to_batch));

@@ -56,7 +56,11 @@ void copy_rows(char* __restrict to, const char* __restrict from, int64_t rows, i
     by_item(std::integral_constant<int64_t, 2>{});
   } else if (count == 3) {
     by_item(std::integral_constant<int64_t, 3>{});
-  } else if (width < kLine && row_step < kLine && step >= kLine && rows > 1) {
+  } else if (step == -width) {
+    each_row([=](char* __restrict out, const char* __restrict in) {
+      for (int64_t i = 0; i < count; ++i) std::memcpy(out + i * width, in - i * width, width);
+    });
+  } else if (width < kLine && row_step >= 0 && row_step < kLine && step >= kLine && rows > 1) {
     transpose(to, from, rows, row_step, count, step, width);
   } else {
     by_item(count);
@@ -73,7 +77,7 @@ std::vector<Loop> loops_over(const Tensor& x) {
   return loops;
 }
 
-Tensor visited(const Tensor& x, std::vector<Loop> loops, Sizes shape) {
+Tensor visited(const Tensor& x, std::vector<Loop> loops, Sizes shape, int64_t start) {
   Tensor out = empty(shape, x.scalar_type());
   if (out.numel() == 0) return out;
   simplify(loops);
@@ -82,7 +86,7 @@ Tensor visited(const Tensor& x, std::vector<Loop> loops, Sizes shape) {
   while (loops.size() < 2) loops.insert(loops.begin(), {1, 0});
   const int64_t element = x.element_size(), items = out.numel() / run;
   const int64_t row_step = loops[loops.size() - 2].stride * element, step = loops.back().stride * element;
-  const char* in = input_data<char>(x);
+  const char* in = input_data<char>(x) + start * element;
   char* data = output_data<char>(out);
   with_width(run * element, [&](auto width) {
     parallel_for(0, items, width > kGrainBytes ? items : grain_for(width), [&](int64_t first, int64_t last) {

@@ -138,6 +138,11 @@ DIFFERENTIABLE = {
     "reverse_sequence": lambda x: tf.reverse_sequence(x, [2, 3], 1),
     "space_to_batch": lambda x: tf.space_to_batch(x, [2], [[1, 0]]),
     "depth_to_space": lambda x: tf.nn.depth_to_space(x[:, :2].reshape(1, 1, 1, 4), 2),
+    "tile": lambda x: tf.tile(x, [2, 3]),
+    "repeat": lambda x: tf.repeat(x, 2, 1),
+    "concat, reverse and roll": lambda x: tf.roll(
+        tf.reverse(tf.concat([x.repeat(6000, 1), x], 0), [1]), 1, 0
+    )[:2],
     "no padding": lambda x: tf.pad(x, [[0, 0], [0, 0]]),
 }
 
@@ -206,6 +211,13 @@ ONE, INDEX = torch.tensor(1.0), torch.tensor([1])
         ("untake", (torch.ones(2), INDEX, [2], 0, 0)),
         ("searchsorted", (torch.ones(2, 2), torch.ones(3, 2), True, True)),
         ("searchsorted", (ONE, ONE, True, True)),
+        ("concat", ([torch.ones(2, 2), torch.ones(2, 3)], 0)),
+        ("concat", ([torch.ones(2, 2), torch.ones(2)], 1)),
+        ("concat", ([INDEX, INDEX.char()], 0)),
+        ("stack", ([torch.ones(2), torch.ones(3)], 0)),
+        ("stack", ([INDEX], 2)),
+        ("roll", (INDEX, 1, 1)),
+        ("flip", (INDEX, [-2])),
         ("sequence_mask", (INDEX, -1)),
         ("select", (MASK, ONE.double(), ONE)),
         ("select", (MASK, ONE.cdouble(), ONE.cdouble())),

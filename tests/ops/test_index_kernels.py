@@ -84,6 +84,14 @@ CASES = {
     "tile_elements": lambda make: tf.tile(make(9001, 1), [1, 17]),
     "tile_one_row": lambda make: tf.tile(make(1), [200_001]),
     "tile_long_rows": lambda make: tf.tile(make(2, 70_001), [2, 2]),
+    "repeat_by_counts": lambda make: [tf.repeat(make(n, 3), below(4, n), 0) for n in (99, 30_001)],
+    "concat": lambda make: [
+        tf.concat([make(*[n if i == axis else 67 for i in range(3)]) for n in (3, 0, 8)], axis)
+        for axis in range(3)
+    ],
+    "stack": lambda make: [tf.stack([make(31, 5, 131) for _ in range(3)], axis) for axis in range(4)],
+    "reverse": lambda make: [tf.reverse(make(31, 401, 3), axes) for axes in ([0], [1], [-1], [0, 2], [1, 2])],
+    "roll": lambda make: [tf.roll(make(31, 401, 3), [n, 7, 2], [0, 1, 2]) for n in (0, -40)],
     "repeat": lambda make: [tf.repeat(make(31, 5, 211), 3, axis) for axis in range(3)],
     "space_to_batch": lambda make: tf.space_to_batch(make(3, 62, 99, 5), [2, 3], [[0, 0], [0, 0]]),
     "batch_to_space": lambda make: tf.batch_to_space(make(18, 31, 43, 5), [3, 2], [[0, 0], [1, 2]]),
@@ -191,12 +199,14 @@ def test_valid_calls_stay_on_the_kernels():
     # A kernel that refused them would be covered by its formula, and only be slow.
     with torch.profiler.profile() as profile:
         for name, case in CASES.items():
-            if name != "take_by_batch":  # It checks its indices first.
+            if name not in ("take_by_batch", "repeat_by_counts"):  # These check their indices first.
                 case(lambda *shape: torch.zeros(shape))
         tf.invert_permutation(torch.tensor([1, 0]))
     seen = {event.name.removeprefix("aten::") for event in profile.events()}
     assert not seen & {
         "view",
+        "cat",
+        "flip",
         "reshape",
         "index_select",
         "gather",

@@ -13,6 +13,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_ints, to_pairs
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
+from torchtf.ops.arrays.rules import keep_options
 from torchtf.ops.padding import pad_with_zeros
 
 
@@ -59,11 +60,6 @@ def _interleaved(x: Tensor, blocks: list[int]) -> Tensor:
     shape = checked_shape(op, "the result", [batch, *fine, *rest])
     order = [count, *[axis for i in range(count) for axis in (count + 1 + i, i)], 2 * count + 1]
     return snapshot(x, x.reshape(*blocks, batch, *coarse, math.prod(rest)).permute(order).reshape(shape))
-
-
-def keep_options(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    """The `setup` of an op whose gradient is its inverse, with the same arguments after the first."""
-    ctx.options = inputs[1:]
 
 
 _to_batch: Callable[..., Tensor] = accelerate(

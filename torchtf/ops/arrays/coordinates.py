@@ -17,7 +17,8 @@ from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_in
 from torchtf._core.tracing import readable, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.gathering import masked_take, require_batch, take
-from torchtf.ops.arrays.indices import flat_rows, ignores_bad_indices, is_dense, require_inside, to_indices
+from torchtf.ops.arrays.indices import flat_rows, ignores_bad_indices, require_inside, to_indices
+from torchtf.ops.arrays.rules import is_dense
 
 KERNEL_DTYPES = INDEX | {torch.float32, torch.float64}
 

@@ -20,7 +20,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, require_scalar, to_int, to_ints
 from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
-from torchtf.ops.arrays.indices import is_dense
+from torchtf.ops.arrays.rules import is_dense
 
 # Bit 0 puts the shorter diagonals above the main one on the right, and bit 1 those below it.
 _ALIGNMENTS = {"LEFT_LEFT": 0, "RIGHT_LEFT": 1, "LEFT_RIGHT": 2, "RIGHT_RIGHT": 3, None: 1}

@@ -28,11 +28,6 @@ def to_indices(op: str, arg: str, value: Any, data: Tensor) -> tuple[Tensor, Ten
     return indices, data
 
 
-def is_dense(x: Tensor, *_: object) -> bool:
-    """Whether a kernel can read its first argument in place, where torch takes any strides."""
-    return x.is_contiguous()
-
-
 def _bounds(indices: Tensor, limits: Sequence[int]) -> Tensor | int:
     if len(limits) == 1:
         return limits[0]

@@ -10,8 +10,10 @@ from torchtf._core.convert import TensorLike, snapshot, to_tensor, to_tensor_lis
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, to_axis, to_int, to_ints
-from torchtf._core.tracing import known
+from torchtf._core.tracing import known, readable
+from torchtf._native import accelerate
 from torchtf.ops.arrays.reshaping import one_axis
+from torchtf.ops.arrays.rules import SMALL_ELEMENTS, keep_options
 
 MAX_PARTS = 2**24
 
@@ -26,6 +28,35 @@ def _require_matching(op: str, parts: list[Tensor], axis: int | None) -> None:
                 f"{op}: values[{index}] must have the shape of values[0], {tuple(first)}, "
                 f"{'' if axis is None else f'outside axis {axis}, '}not {tuple(part.shape)}"
             ) from None
+
+
+def _all_dense(parts: list[Tensor], axis: int) -> bool:
+    return all(map(Tensor.is_contiguous, parts))
+
+
+def _save_sizes(ctx: Any, inputs: tuple[list[Tensor], int], output: Tensor) -> None:
+    ctx.options = [part.shape[inputs[1]] for part in inputs[0]], inputs[1]
+
+
+_concat = accelerate(
+    "concat(Tensor[] parts, int axis) -> Tensor",
+    torch.cat,
+    _all_dense,
+    setup=_save_sizes,
+    backward=lambda ctx, grad: (grad.split_with_sizes(*ctx.options), None),
+)
+_stack = accelerate(
+    "stack(Tensor[] parts, int axis) -> Tensor",
+    torch.stack,
+    _all_dense,
+    setup=keep_options,
+    backward=lambda ctx, grad: (grad.unbind(*ctx.options), None),
+)
+
+
+def _are_large(parts: list[Tensor]) -> bool:
+    """Whether they hold enough in all, and each enough on average, for a kernel's call to pay."""
+    return readable(parts[0]) and sum(map(Tensor.numel, parts)) > SMALL_ELEMENTS * (1 + len(parts) // 16)
 
 
 @export("concat", "array_ops.concat")
@@ -50,7 +81,7 @@ def concat(values: Sequence[TensorLike] | Tensor, axis: IntsLike, name: str | No
         if part.dim() != rank:
             _require_matching("concat", parts, index)
     try:
-        return torch.cat(parts, index)
+        return (_concat if _are_large(parts) else torch.cat)(parts, index)
     except RuntimeError:
         _require_matching("concat", parts, index)
         raise
@@ -78,7 +109,7 @@ def stack(values: Sequence[TensorLike] | Tensor, axis: IntLike = 0, name: str | 
         raise IndexError(f"stack: values must not be empty for axis = {axis}")
     index = to_axis("stack", "axis", axis, parts[0].dim() + 1)
     try:
-        return torch.stack(parts, index)
+        return (_stack if _are_large(parts) else torch.stack)(parts, index)
     except RuntimeError:
         _require_matching("stack", parts, None)
         raise

@@ -12,7 +12,7 @@ from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_int, to_in
 from torchtf._core.tracing import known, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.diagonals import require_rank
-from torchtf.ops.arrays.indices import is_dense
+from torchtf.ops.arrays.rules import is_dense
 
 
 @export("eye")

@@ -10,7 +10,8 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, to_int
 from torchtf._core.tracing import known
 from torchtf._native import accelerate
-from torchtf.ops.arrays.blocks import keep_options, require_image
+from torchtf.ops.arrays.blocks import require_image
+from torchtf.ops.arrays.rules import keep_options
 
 
 def _regrouped(op: str, x: Tensor, split: list[int], order: list[int], shape: list[int]) -> Tensor:

@@ -1,6 +1,6 @@
 """Slices, and reversing or rotating axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -13,8 +13,9 @@ from torchtf._core.dtypes import as_dtype_of, as_signed
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_axes, to_axis, to_int, to_ints, to_shape
-from torchtf._core.tracing import known, same_shape
-from torchtf._native import define
+from torchtf._core.tracing import known, readable, same_shape
+from torchtf._native import accelerate, define
+from torchtf.ops.arrays.rules import SMALL_ELEMENTS, is_dense, keep_options
 
 # torch would overflow in multiplying the memory stride by a longer one.
 _LONG_STEP = 2**30
@@ -130,9 +131,19 @@ def _window(
     return view, backwards
 
 
+_flip: Callable[..., Tensor] = accelerate(
+    "flip(Tensor x, int[] axes) -> Tensor",
+    torch.flip,
+    is_dense,
+    setup=keep_options,
+    backward=lambda ctx, grad: (_flip(grad, *ctx.options), None),
+)
+
+
 def flipped(x: Tensor, axes: list[int]) -> Tensor:
     """Reverse `axes`, for any dtype. With no axes it returns `x` itself."""
-    return as_dtype_of(torch.flip(as_signed(x), axes), x) if axes else x
+    flip = _flip if readable(x) and x.numel() > SMALL_ELEMENTS else torch.flip
+    return as_dtype_of(flip(as_signed(x), axes), x) if axes else x
 
 
 def _slice_formula(x: Tensor, *spec: Sequence[int]) -> Tensor:
@@ -248,6 +259,15 @@ def reverse(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tens
     return flipped(x, axes) if axes else x.clone()
 
 
+_roll: Callable[..., Tensor] = accelerate(
+    "roll(Tensor x, int shift, int axis) -> Tensor",
+    torch.roll,
+    is_dense,
+    setup=keep_options,
+    backward=lambda ctx, grad: (_roll(grad, -ctx.options[0], ctx.options[1]), None, None),
+)
+
+
 @export("roll")
 def roll(input: TensorLike, shift: IntsLike, axis: IntsLike, name: str | None = None) -> Tensor:
     """Rotate each listed axis towards higher indices by its shift. Shifts along one axis add up.
@@ -262,4 +282,9 @@ def roll(input: TensorLike, shift: IntsLike, axis: IntsLike, name: str | None = 
         axes[place] = to_axis("roll", "axis", each, x.dim())
     if len(shifts) != len(axes):
         raise InvalidArgumentError(f"roll: shift {shifts} and axis {axes} must have the same length")
+    if axes and readable(x) and x.numel() > SMALL_ELEMENTS:
+        result = as_signed(x)
+        for step, along in zip(shifts, axes, strict=True):
+            result = _roll(result, step % x.shape[along], along)
+        return as_dtype_of(result, x)
     return as_dtype_of(as_signed(x).roll(shifts, axes), x) if axes else x.clone()

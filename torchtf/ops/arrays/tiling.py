@@ -15,6 +15,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, IntsLike, checked_shape, to_axis, to_ints, to_shape
 from torchtf._core.tracing import known, readable
 from torchtf._native import accelerate
+from torchtf.ops.arrays.gathering import take
 
 
 def _materialized(x: Tensor) -> Tensor:
@@ -36,7 +37,20 @@ def _tiled(x: Tensor, counts: list[int]) -> Tensor:
     return _materialized(x.view(single).expand(copies)).view(shape)
 
 
-_tile = accelerate("tile(Tensor x, int[] multiples) -> Tensor", _tiled)
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.shape, ctx.options = inputs[0].shape, inputs[1:]
+
+
+def _untile(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+    # torch sums over several axes at once many times more slowly. Half types still round once.
+    total = grad.to(torch.promote_types(grad.dtype, torch.float32))
+    for axis, (count, size) in enumerate(zip(ctx.options[0], ctx.shape, strict=True)):
+        if count != 1:
+            total = total.reshape(*total.shape[:axis], count, size, *total.shape[axis + 1 :]).sum(axis)
+    return total.to(grad.dtype), None
+
+
+_tile = accelerate("tile(Tensor x, int[] multiples) -> Tensor", _tiled, setup=_save, backward=_untile)
 
 
 @export("tile", "array_ops.tile")
@@ -75,14 +89,21 @@ def _repeated(x: Tensor, count: int, axis: int) -> Tensor:
     return _materialized(x.unsqueeze(axis + 1).expand(copies)).view(*before, size * count, *after)
 
 
-_repeat = accelerate("repeat(Tensor x, int count, int axis) -> Tensor", _repeated)
+def _unrepeat(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    (count, axis), shape = ctx.options, ctx.shape
+    return grad.reshape(*shape[: axis + 1], count, *shape[axis + 1 :]).sum(axis + 1), None, None
+
+
+_repeat = accelerate(
+    "repeat(Tensor x, int count, int axis) -> Tensor", _repeated, setup=_save, backward=_unrepeat
+)
 _FEW = 2**15
 
 
 def _repeated_few(x: Tensor, counts: list[int] | np.ndarray, axis: int) -> Tensor:
     # torch wakes its threads for as few as two counts, which on a busy machine takes milliseconds.
     sources = torch.from_numpy(np.arange(len(counts)).repeat(counts))
-    return as_dtype_of(as_signed(x).index_select(axis, sources), x)
+    return as_dtype_of(take(as_signed(x), sources, axis, 0), x)
 
 
 @export("repeat", "array_ops.repeat")
@@ -132,8 +153,12 @@ def repeat(
         raise InvalidArgumentError(f"{op}: repeats must not hold a negative count")
     if total is not None:
         checked_shape(op, "the result", [total if i == along else n for i, n in enumerate(x.shape)])
-    if total is not None and total < _FEW and x.is_cpu and readable(counts):
-        return _repeated_few(x, counts.numpy(), along)
+    if total is not None and x.is_cpu and readable(counts):
+        if total < _FEW:
+            return _repeated_few(x, counts.numpy(), along)
+        return as_dtype_of(
+            take(as_signed(x), torch.repeat_interleave(counts, output_size=total), along, 0), x
+        )
     counts = move(op, "repeats", counts, x.device) if counts.is_cpu else counts
     x = move(op, "input", x, counts.device)
     return as_dtype_of(as_signed(x).repeat_interleave(counts, along, output_size=total), x)
