@@ -19,6 +19,7 @@ void with_width(int64_t bytes, const Body& body) {
   switch (bytes) {
     case 1: return body(std::integral_constant<int64_t, 1>{});
     case 2: return body(std::integral_constant<int64_t, 2>{});
+    case 3: return body(std::integral_constant<int64_t, 3>{});
     case 4: return body(std::integral_constant<int64_t, 4>{});
     case 8: return body(std::integral_constant<int64_t, 8>{});
     case 12: return body(std::integral_constant<int64_t, 12>{});

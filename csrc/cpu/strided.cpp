@@ -58,7 +58,13 @@ void copy_rows(char* __restrict to, const char* __restrict from, int64_t rows, i
     by_item(std::integral_constant<int64_t, 3>{});
   } else if (step == -width) {
     each_row([=](char* __restrict out, const char* __restrict in) {
-      for (int64_t i = 0; i < count; ++i) std::memcpy(out + i * width, in - i * width, width);
+      int64_t i = 0;
+      for (uint64_t word; width == 1 && i + 8 <= count; i += 8) {  // SSE2 cannot shuffle bytes.
+        std::memcpy(&word, in - i - 7, 8);
+        word = __builtin_bswap64(word);
+        std::memcpy(out + i, &word, 8);
+      }
+      for (; i < count; ++i) std::memcpy(out + i * width, in - i * width, width);
     });
   } else if (width < kLine && row_step >= 0 && row_step < kLine && step >= kLine && rows > 1) {
     transpose(to, from, rows, row_step, count, step, width);

@@ -141,7 +141,7 @@ DIFFERENTIABLE = {
     "tile": lambda x: tf.tile(x, [2, 3]),
     "repeat": lambda x: tf.repeat(x, 2, 1),
     "concat, reverse and roll": lambda x: tf.roll(
-        tf.reverse(tf.concat([x.repeat(6000, 1), x], 0), [1]), 1, 0
+        tf.reverse(tf.concat([x.repeat(22_000, 1), x], 0), [1]), 1, 0
     )[:2],
     "no padding": lambda x: tf.pad(x, [[0, 0], [0, 0]]),
 }

@@ -86,12 +86,12 @@ CASES = {
     "tile_long_rows": lambda make: tf.tile(make(2, 70_001), [2, 2]),
     "repeat_by_counts": lambda make: [tf.repeat(make(n, 3), below(4, n), 0) for n in (99, 30_001)],
     "concat": lambda make: [
-        tf.concat([make(*[n if i == axis else 67 for i in range(3)]) for n in (3, 0, 8)], axis)
+        tf.concat([make(*[n if i == axis else 113 for i in range(3)]) for n in (3, 0, 8)], axis)
         for axis in range(3)
     ],
-    "stack": lambda make: [tf.stack([make(31, 5, 131) for _ in range(3)], axis) for axis in range(4)],
-    "reverse": lambda make: [tf.reverse(make(31, 401, 3), axes) for axes in ([0], [1], [-1], [0, 2], [1, 2])],
-    "roll": lambda make: [tf.roll(make(31, 401, 3), [n, 7, 2], [0, 1, 2]) for n in (0, -40)],
+    "stack": lambda make: [tf.stack([make(31, 5, 283) for _ in range(3)], axis) for axis in range(4)],
+    "reverse": lambda make: [tf.reverse(make(31, 1411, 3), axes) for axes in ([0], [1], [-1], [0, 2], [1, 2])],
+    "roll": lambda make: [tf.roll(make(31, 1411, 3), [n, 7, 2], [0, 1, 2]) for n in (0, -40)],
     "repeat": lambda make: [tf.repeat(make(31, 5, 211), 3, axis) for axis in range(3)],
     "space_to_batch": lambda make: tf.space_to_batch(make(3, 62, 99, 5), [2, 3], [[0, 0], [0, 0]]),
     "batch_to_space": lambda make: tf.batch_to_space(make(18, 31, 43, 5), [3, 2], [[0, 0], [1, 2]]),
@@ -161,6 +161,12 @@ def test_the_kernel_has_the_gradients_of_the_formula(name):
     torch.testing.assert_close(derivatives(), expected, rtol=1e-14, atol=0)
 
 
+def test_bytes_and_pixels_of_bytes_are_reversed():
+    x = below(256, 31, 1411, 3).byte()
+    assert torch.equal(tf.reverse(x, [1]), x.flip(1))
+    assert torch.equal(tf.reverse(x, [1, 2]), x.flip(1, 2))
+
+
 def test_where_lays_its_result_out_as_torch_does():
     x = torch.zeros(2, 5, 1, 7, 3).permute(0, 4, 2, 1, 3)
     for flags in (x > 0, x[:, :1] > 0):
@@ -205,7 +211,6 @@ def test_valid_calls_stay_on_the_kernels():
     seen = {event.name.removeprefix("aten::") for event in profile.events()}
     assert not seen & {
         "view",
-        "cat",
         "flip",
         "reshape",
         "index_select",

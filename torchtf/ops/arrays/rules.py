@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 
 # Up to this size, one call of torch's costs less than a kernel's.
-SMALL_ELEMENTS = 2**15
+SMALL_ELEMENTS = 2**17
 
 
 def is_dense(x: Tensor, *_: object) -> bool:
