@@ -1,8 +1,6 @@
 // Exponentials, logarithms, roots and the hyperbolic functions.
 #pragma once
 
-#include <initializer_list>
-
 #include "cpu/elementwise_polynomials.h"
 
 namespace torchtf::elementwise {
@@ -51,11 +49,12 @@ TORCHTF_INLINE Doubles wide_exp(Doubles x) {
 
 // `exp` rounds a subnormal result twice, and this only once.
 TORCHTF_INLINE Floats exp_rounded_once(Floats x) {
-  const auto subnormal = abs(x + 95.7f) < 8.4f;
-  if (__builtin_expect(!any(subnormal), 1)) return exp(x);
+  if (__builtin_expect(!any(abs(x) > 87.3f), 1)) return exp_within(x);
+  const auto subnormal = (x < -87.3f) & (x > -104);
+  if (!any(subnormal)) return exp(x);
   float lanes[vec::kLanes<float>];
-  vec::store(lanes, x);
-  for (float* half : {lanes, lanes + vec::kLanes<double>}) vec::store(half, wide_exp(vec::load<double>(half)));
+  vec::store(lanes, wide_exp(vec::convert<double>(vec::low(x))));
+  vec::store(lanes + vec::kLanes<double>, wide_exp(vec::convert<double>(vec::high(x))));
   return subnormal ? vec::load<float>(lanes) : exp(x);
 }
 
