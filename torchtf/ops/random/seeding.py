@@ -23,6 +23,7 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
 from torchtf._native import accelerate
+from torchtf._native.recycling import THREAD_NAME
 from torchtf.ops.math.operands import plain
 
 Key: TypeAlias = list[int] | Tensor | None
@@ -142,7 +143,7 @@ def _uniform(shape: Sequence[int], dtype: torch.dtype, device: DeviceLike, **sou
         and plain(_ORDER)
         and math.prod(shape) >= _BULK
         # Another thread could draw between the reading and the writing of the shared state.
-        and (source or threading.active_count() == 1)
+        and (source or sum(each.name != THREAD_NAME for each in threading.enumerate()) == 1)
         and plain(torch.empty(0, device=device))
     ):
         generator = source.get("generator", torch.default_generator)
