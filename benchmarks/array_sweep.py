@@ -1,7 +1,11 @@
-"""The indexing and data-movement ops off their tuned sizes: odd shapes, dtypes, axes, strides, backward."""
+"""The indexing and data-movement ops off their tuned sizes: odd shapes, dtypes, axes, strides, backward.
+
+TensorFlow has no strides, so in a transposed row it gets a dense copy that is made beforehand.
+"""
 
 import statistics
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import torch
@@ -142,17 +146,15 @@ def main() -> None:
     """Print the table. The sizes give tensors of about 10 kB, 1 MB and 40 MB."""
     torch.manual_seed(0)
     table, ratios = Table("Array kernels, off the tuned sizes", 0.02), {}
-    for size, n in [("small", 9), ("medium", 901), ("large", 33_001)]:
-        for family in (_selecting, _filling, _gathering, _scattering, _rearranging):
-            for name, call, tensors, plain in family(n):
-                differentiable = any(x.is_floating_point() for x in tensors) and "searchsorted" not in name
-                for backward in (False, True)[: 1 + differentiable]:
-                    work = f"{size}, {'backward' if backward else 'forward'}: {name}"
-                    if row := compare(
-                        table, work, call, tensors, plain, backward=backward, compilers=["XLA"]
-                    ):
-                        ratios[work] = min(row.values())
+    families = (_selecting, _filling, _gathering, _scattering, _rearranging)
+    # A call of XLA costs more than any small one of these.
+    for size, n, compilers in [("small", 9, []), ("medium", 901, ["XLA"]), ("large", 33_001, ["XLA"])]:
+        for name, call, tensors, plain in chain.from_iterable(family(n) for family in families):
+            differentiable = any(x.is_floating_point() for x in tensors) and "searchsorted" not in name
+            for backward in (False, True)[: 1 + differentiable]:
+                work = f"{size}, {'backward' if backward else 'forward'}: {name}"
+                if row := compare(table, work, call, tensors, plain, backward=backward, compilers=compilers):
+                    ratios[work] = min(row.values())
     worst = "; ".join(f"{work} {ratios[work]:.2f}x" for work in sorted(ratios, key=ratios.__getitem__)[:12])
-    print(
-        f"\nGeometric mean {statistics.geometric_mean(ratios.values()):.2f}x the fastest peer. Worst: {worst}."
-    )
+    mean = statistics.geometric_mean(ratios.values())
+    print(f"\nThe fastest peer: {len(ratios)} rows, geometric mean {mean:.2f}x. Worst: {worst}.")
