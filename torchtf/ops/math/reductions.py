@@ -32,7 +32,7 @@ from torchtf._native import define
 from torchtf.ops.math import unsigned
 from torchtf.ops.math.operands import BOOL, differentiated, highest, lowest, narrowed, operand, plain, widened
 from torchtf.ops.math.scans import cumprod
-from torchtf.ops.math.summaries import MAX, MIN, is_large, summary
+from torchtf.ops.math.summaries import MAX, MIN, is_large, is_ragged, summary
 
 _MANY_BOOLS = 4096
 
@@ -131,7 +131,7 @@ def _mean(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
 
 
 def _extreme(x: Tensor, axes: list[int], keepdims: bool, greatest: bool) -> Tensor:
-    if x.dtype in FLOATING and is_large(x):
+    if x.dtype in FLOATING and is_large(x) and (x.requires_grad or is_ragged(x, axes)):
         return summary(x, axes, keepdims, MAX if greatest else MIN)
     key = unsigned.to_ordered(x)
     if known(x.numel() == 0):

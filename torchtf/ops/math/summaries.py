@@ -25,6 +25,11 @@ def is_large(x: Tensor) -> bool:
     return readable(x) and x.numel() > _LARGE
 
 
+def is_ragged(x: Tensor, axes: list[int]) -> bool:
+    """Whether torch's extremes would leave many elements beyond whole vectors, to a scalar loop."""
+    return x.shape[-1] < 256 if x.dim() - 1 in axes else x.shape[-1] % 64 != 0
+
+
 def _has_kernel(x: Tensor, axes: list[int], *_: object) -> bool:
     if x.dtype is not torch.float32 or not x.is_contiguous() or not x.numel():
         return False
