@@ -223,6 +223,7 @@ def test_the_input_may_change_afterwards(function):
         ((2, 3, 55, 129), (2, 3, 129, 65)),
     ],
 )
+@pytest.mark.skipif(not _SLOW_BLAS, reason="the product is that of torch")
 def test_products(isa, a, b):
     x, y = torch.randn(a), torch.randn(b)
     check(tf.matmul, x, y)
