@@ -147,9 +147,11 @@ def main() -> None:
     torch.manual_seed(0)
     table, ratios = Table("Array kernels, off the tuned sizes", 0.02), {}
     families = (_selecting, _filling, _gathering, _scattering, _rearranging)
-    # A call of XLA costs more than any small one of these.
-    for size, n, compilers in [("small", 9, []), ("medium", 901, ["XLA"]), ("large", 33_001, ["XLA"])]:
+    for size, n in [("small", 9), ("medium", 901), ("large", 33_001)]:
         for name, call, tensors, plain in chain.from_iterable(family(n) for family in families):
+            # XLA's call alone outlasts a small op, and on these it can take minutes.
+            slow = size == "small" or name.startswith(("dynamic_", "searchsorted", "unique"))
+            compilers = [] if slow else ["XLA"]
             differentiable = any(x.is_floating_point() for x in tensors) and "searchsorted" not in name
             for backward in (False, True)[: 1 + differentiable]:
                 work = f"{size}, {'backward' if backward else 'forward'}: {name}"
