@@ -144,16 +144,24 @@ Tensor searchsorted(const Tensor& rows, const Tensor& keys, bool right, bool nar
 
 template <class Index>
 void invert(const char* op, const Index* order, int64_t size, Index* inverse) {
-  constexpr int64_t kGrain = 1 << 17;
-  parallel_for(0, size, kGrain, [=](int64_t first, int64_t last) { std::fill(inverse + first, inverse + last, -1); });
+  // Threads would pass the cache lines of a shorter result back and forth.
+  constexpr int64_t kGrain = 1 << 21, kCached = 1 << 18;
+  parallel_for(0, size, kGrain, [=](int64_t first, int64_t last) {
+    std::memset(inverse + first, 0xff, (last - first) * sizeof(Index));
+  });
   parallel_for(0, size, kGrain, [=](int64_t i, int64_t last) {
     const Index* const from = order;
     Index* const to = inverse;
-    for (const uint64_t limit = size; i < last; ++i) {
-      if (i + kAhead < last) __builtin_prefetch(to + std::min<uint64_t>(from[i + kAhead], limit), 1);
+    const uint64_t limit = size;
+    const auto place = [=](int64_t i) {
       // Threads meet only at a duplicate. That, or an index out of range, leaves a gap.
-      if (const uint64_t place = from[i]; place < limit) __atomic_store_n(to + place, i, __ATOMIC_RELAXED);
+      if (const uint64_t at = from[i]; at < limit) __atomic_store_n(to + at, i, __ATOMIC_RELAXED);
+    };
+    for (; limit > kCached && i + kAhead < last; place(i++)) {
+      __builtin_prefetch(to + std::min<uint64_t>(from[i + kAhead], limit), 1);
     }
+#pragma GCC unroll 4
+    for (; i < last; ++i) place(i);
   });
   std::atomic<bool> whole = true;
   parallel_for(0, size, kGrain, [&](int64_t first, int64_t last) {

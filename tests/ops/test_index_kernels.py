@@ -175,8 +175,10 @@ def test_where_lays_its_result_out_as_torch_does():
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
 def test_invert_permutation(dtype):
-    order = below(2**40, 200_003).argsort().to(dtype)
-    assert torch.equal(tf.invert_permutation(order), order.argsort().to(dtype))
+    size = 2**21 + 5
+    steps = torch.arange(size)
+    order = (steps * 1024 % size).to(dtype)
+    assert torch.equal(tf.invert_permutation(order)[order], steps.to(dtype))
     order[5] = order[6]
     with pytest.raises(tf.errors.InvalidArgumentError, match="duplicate"):
         tf.invert_permutation(order)
