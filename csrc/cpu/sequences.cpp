@@ -143,38 +143,43 @@ Tensor searchsorted(const Tensor& rows, const Tensor& keys, bool right, bool nar
 }
 
 template <class Index>
-void invert(const char* op, const Index* order, int64_t size, Index* inverse) {
+bool invert(const Index* order, int64_t size, Index* inverse) {
   // Threads would pass the cache lines of a shorter result back and forth.
-  constexpr int64_t kGrain = 1 << 21, kCached = 1 << 18;
+  constexpr int64_t kGrain = 1 << 19;
   parallel_for(0, size, kGrain, [=](int64_t first, int64_t last) {
     std::memset(inverse + first, 0xff, (last - first) * sizeof(Index));
   });
+  if (size <= kGrain) {
+    for (int64_t i = 0; i < size; ++i) {
+      const uint64_t at = order[i];
+      if (at >= uint64_t(size) || inverse[at] >= 0) return false;
+      inverse[at] = i;
+    }
+    return true;
+  }
   parallel_for(0, size, kGrain, [=](int64_t i, int64_t last) {
     const Index* const from = order;
     Index* const to = inverse;
-    const uint64_t limit = size;
-    const auto place = [=](int64_t i) {
+    for (const uint64_t limit = size; i < last; ++i) {
+      if (i + kAhead < last) __builtin_prefetch(to + std::min<uint64_t>(from[i + kAhead], limit), 1);
       // Threads meet only at a duplicate. That, or an index out of range, leaves a gap.
       if (const uint64_t at = from[i]; at < limit) __atomic_store_n(to + at, i, __ATOMIC_RELAXED);
-    };
-    for (; limit > kCached && i + kAhead < last; place(i++)) {
-      __builtin_prefetch(to + std::min<uint64_t>(from[i + kAhead], limit), 1);
     }
-#pragma GCC unroll 4
-    for (; i < last; ++i) place(i);
   });
   std::atomic<bool> whole = true;
   parallel_for(0, size, kGrain, [&](int64_t first, int64_t last) {
     if (std::accumulate(inverse + first, inverse + last, Index{0}, std::bit_or<Index>()) < 0) whole = false;
   });
-  TORCHTF_CHECK(whole, op, ": x is no permutation");
+  return whole;
 }
 
 Tensor invert_permutation(const Tensor& x) {
   const char* op = "invert_permutation";
   TORCHTF_CHECK(x.defined() && x.dim() == 1, op, ": x must be a vector");
   Tensor out = empty(x.numel(), x.scalar_type());
-  with_indices(op, x, x, [&]<class Index>(const Index* order) { invert(op, order, x.numel(), output_data<Index>(out)); });
+  with_indices(op, x, x, [&]<class Index>(const Index* order) {
+    TORCHTF_CHECK(invert(order, x.numel(), output_data<Index>(out)), op, ": x is no permutation");
+  });
   return out;
 }
 

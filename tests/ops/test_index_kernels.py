@@ -175,7 +175,7 @@ def test_where_lays_its_result_out_as_torch_does():
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
 def test_invert_permutation(dtype):
-    size = 2**21 + 5
+    size = 2**20 + 5
     steps = torch.arange(size)
     order = (steps * 1024 % size).to(dtype)
     assert torch.equal(tf.invert_permutation(order)[order], steps.to(dtype))
