@@ -10,6 +10,7 @@ from tests.harness import Record, call, floats
 from tests.harness.compare import assert_same
 from tests.harness.oracle import check
 from tests.records.image_resizing import METHODS
+from tests.records.image_transforms import transform
 
 PHOTO = floats(2, 333, 500, 3, low=0, high=1).array
 
@@ -123,3 +124,9 @@ def test_crop_and_resize_survives_jit_tracing():
     assert_same(traced(x, second), crop(x, second), 8)
     with pytest.raises(RuntimeError, match="out of"):
         traced(x, second + 1)
+
+
+def test_the_inverse_warp_rounds_a_tie_as_tensorflow_does():
+    rows = np.float32([[1, -0.5, -2.25, 0, -2, 1, 0, 0]])
+    warp = Record("raw_ops.ImageProjectiveTransformV3", None, run=transform)
+    check(warp, call(floats(1, 1, 1, 1), rows, [1, 4], 0.0, "NEAREST"))

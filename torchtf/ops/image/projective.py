@@ -91,8 +91,9 @@ class _Warp(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (transforms,) = ctx.saved_tensors
-        matrices = torch.nn.functional.pad(transforms, (0, 1), value=1).view(-1, 3, 3)
-        inverse = torch.linalg.inv_ex(matrices).inverse.flatten(1)
+        # The adjugate is the inverse up to scale. Pivoting would round, and could move a tie by a pixel.
+        rows = torch.nn.functional.pad(transforms, (0, 1), value=1).view(-1, 3, 3)
+        inverse = torch.linalg.cross(rows.roll(-1, 1), rows.roll(-2, 1)).mT.flatten(1)
         back = inverse[:, :8] / inverse[:, 8:]
         return _Warp.apply(grad, back, grad.new_zeros(()), *ctx.options), *[None] * 6
 
