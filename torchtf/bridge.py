@@ -144,7 +144,7 @@ def _ascending(x: Tensor, index: Any) -> tuple[tuple[Any, ...], list[int]]:
     axis, result_axis, flipped = 0, 0, []
     for position, part in enumerate(parts):
         if isinstance(part, slice) and part.step is not None and part.step < 0 and axis < x.dim():
-            taken = range(*part.indices(x.shape[axis]))
+            taken = range(x.shape[axis])[part]
             parts[position] = slice(taken[-1], taken[0] + 1, -taken.step) if taken else slice(0, 0)
             flipped.append(result_axis)
         axis += skipped if part is ... else part is not None

@@ -59,7 +59,7 @@ def _as_cuda_rounds(op, args):
     """CUDA divides by a host number by multiplying with its reciprocal."""
     if op.name() in ("aten::div.Tensor", "aten::div.Scalar", "aten::div_.Tensor", "aten::div_.Scalar"):
         x, y = args
-        if x.dtype in (torch.float32, torch.float64) and not (isinstance(y, torch.Tensor) and y.is_meta):
+        if not getattr(y, "is_meta", False) and x.dtype in (torch.float32, torch.float64):
             inverse = torch.as_tensor(y, dtype=x.dtype, device="cpu").reciprocal()
             return (torch.Tensor.mul_ if op._schema.is_mutable else torch.mul), (x, inverse)
     return op, args

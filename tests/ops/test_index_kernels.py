@@ -90,7 +90,9 @@ CASES = {
         for axis in range(3)
     ],
     "stack": lambda make: [tf.stack([make(31, 5, 283) for _ in range(3)], axis) for axis in range(4)],
-    "reverse": lambda make: [tf.reverse(make(31, 1411, 3), axes) for axes in ([0], [1], [-1], [0, 2], [1, 2])],
+    "reverse": lambda make: [
+        tf.reverse(make(31, 1411, 3), axes) for axes in ([0], [1], [-1], [0, 2], [1, 2])
+    ],
     "roll": lambda make: [tf.roll(make(31, 1411, 3), [n, 7, 2], [0, 1, 2]) for n in (0, -40)],
     "repeat": lambda make: [tf.repeat(make(31, 5, 211), 3, axis) for axis in range(3)],
     "space_to_batch": lambda make: tf.space_to_batch(make(3, 62, 99, 5), [2, 3], [[0, 0], [0, 0]]),

@@ -11,6 +11,11 @@ from tests.suites.parameters import each_record
 META = torch._C.DispatchKey.Meta
 
 
+def skip_on_old_torch(record, *names):
+    if record.name in names and torch.__version__ < "2.11":
+        pytest.skip("torch 2.10 cannot, as docs/semantics.md says")
+
+
 def prepare(record):
     """Return the sample, and the op as a function of the sample's tensors alone."""
     call, op = record.sample(5), record.function(tf)
@@ -24,6 +29,7 @@ def prepare(record):
 
 @each_record("compile")
 def test_compile(record):
+    skip_on_old_torch(record, "random.gamma")
     torch.compiler.reset()
     call, function = prepare(record)
     gradient = record.gradient is True and record.values
@@ -50,6 +56,7 @@ def test_export(record):
 
 @each_record("vmap")
 def test_vmap(record):
+    skip_on_old_torch(record, "bitcast", "recompute_grad")
     call, function = prepare(record)
     first = torch_inputs(call, gradient=False)
     second = [x * 1.25 if x.is_floating_point() else x for x in first]

@@ -53,6 +53,8 @@ def to_tensor(
         return literals.from_numpy(op, arg, value, dtype, device)
     if isinstance(held := unwrap(value), Tensor):
         return to_tensor(op, arg, held, dtype)
+    if isinstance(value, (int, float)):  # An enum, on which torch 2.10 cannot trace `hasattr`.
+        return literals.from_number(op, arg, literals.as_number(op, arg, value), dtype, device)
     # In this order, since TensorFlow's own tensors have both, and `__tf_tensor__` returns them unchanged.
     if hasattr(value, "__array__"):
         return literals.from_numpy(op, arg, value, dtype, device)
