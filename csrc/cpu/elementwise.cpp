@@ -167,8 +167,18 @@ std::vector<size_t> memory_order(std::span<const Layout> layouts, const std::vec
   return order;
 }
 
-Tensor elementwise(const std::string& name, const Tensor& x, const std::optional<Tensor>& y,
+// torch's own conversion of a `str` argument to std::string leaks a copy, and those fragment the heap.
+std::string take(StringHandle handle) {
+  const char* data = nullptr;
+  TORCH_ERROR_CODE_CHECK(torch_string_c_str(handle, &data));
+  std::string text(data);
+  TORCH_ERROR_CODE_CHECK(torch_delete_string(handle));
+  return text;
+}
+
+Tensor elementwise(StringHandle function, const Tensor& x, const std::optional<Tensor>& y,
                    const std::optional<Tensor>& z) {
+  const std::string name = take(function);
   const Tensor* const operands[] = {&x, y ? &*y : nullptr, z ? &*z : nullptr};
   const int given = !y ? 1 : !z ? 2 : 3;
   Layout layouts[kMaxOperands];
