@@ -96,9 +96,16 @@ def literal(value: float) -> str:
     return str(np.float32(value)) + "f" if abs(value) > 1e-30 else "0"
 
 
-def table(name: str, about: str, rows: list[list[float]]) -> str:
+def table(name: str, about: str, rows: list[list[float]], form: str = "Pieces k{}") -> str:
     lines = "".join(f"    {{{', '.join(map(literal, row))}}},\n" for row in rows)
-    return f"// {about}\nconstexpr Pieces k{name} = {{\n{lines}}};\n"
+    return f"// {about}\nconstexpr {form.format(name)} = {{\n{lines}}};\n"
+
+
+def eighths(name: str, note: str, function: Function, end: float, degree: int) -> str:
+    """Return 8 even pieces of a falling function by columns. About its right edge, no terms of one cancel."""
+    edges = itertools.pairwise(np.linspace(0, end, 9).tolist())
+    rows = [[high, *about(minimax(function, low, high, degree)[0], high)] for low, high in edges]
+    return table(name, note, np.transpose(rows).tolist(), "float k{}[][8]")
 
 
 def array(kind: str, name: str, about: str, values: Sequence[float]) -> str:
@@ -159,6 +166,7 @@ def declarations() -> Iterator[str]:
     yield table("Softplus", "log1p(exp(-x)), in even pieces of [0, 16].", rows)
     rows = pieces(normal_tail, np.linspace(0, 6, 33).tolist())
     yield table("NormalTail", "erfc(x / sqrt(2)) / 2, in even pieces of [0, 6].", rows)
+    yield eighths("NormalTailEighths", "The same in 8 pieces, one in each column.", normal_tail, 6, 10)
 
     asin = over_root(torch.asin)
     yield series(

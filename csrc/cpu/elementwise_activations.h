@@ -76,13 +76,30 @@ TORCHTF_INLINE Floats bell(Floats x, float factor) {
   return value * fused(scaled, a, -power) + value;
 }
 
+// For 0 <= a < 6. With Slope, a times its slope is added.
+template <bool Slope>
+TORCHTF_INLINE Floats normal_tail(Floats a) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // AVX2 picks among 8 pieces in one instruction, so a longer polynomial costs less than a larger table.
+  if constexpr (!Slope) {
+    const auto index = (__m256i)vec::convert<int32_t>(a * (8.f / 6));
+    const auto pick = [&](int i) { return _mm256_permutevar8x32_ps(vec::load<float>(kNormalTailEighths[i]), index); };
+    Floats terms[11];
+#pragma GCC unroll 11
+    for (int i = 0; i < 11; ++i) terms[i] = pick(i + 1);
+    return polynomial(a - pick(0), terms);
+  }
+#endif
+  const Piece<kNormalTail> piece(step_of(a, 6));
+  return Slope ? a * piece.slope(a) + piece.roughly(a) : piece.roughly(a);
+}
+
 // The normal distribution function, and with Slope that plus x times the density.
 template <bool Slope>
 TORCHTF_INLINE Floats normal(Floats x) {
   constexpr float kEnd = 5.99f, kPeak = 0.3989422804014327;
   const Floats a = at_most(abs(x), kEnd);
-  const Piece<kNormalTail> piece(step_of(a, 6));
-  const Floats tail = Slope ? a * piece.slope(a) + piece.roughly(a) : piece.roughly(a), near = x < 0 ? tail : 1 - tail;
+  const Floats tail = normal_tail<Slope>(a), near = x < 0 ? tail : 1 - tail;
   const auto far = (Slope ? -abs(x) : x) < -kEnd;
   if (__builtin_expect(!any(far), 1)) return near;
   const Floats q = 1 / x, ratio = -q * polynomial(q * q, kMills);
