@@ -289,3 +289,8 @@ def test_the_native_reader_changes_no_result_and_no_error(dtype, beside, monkeyp
 @pytest.mark.skipif(not Path(sysconfig.get_path("include"), "Python.h").exists(), reason="no Python.h")
 def test_the_native_reader_is_loaded_with_the_kernels():
     assert (reading.read([[1, 2.5]], None) is not None) == tf.native_route().startswith("native")
+
+
+def test_a_number_an_empty_list_and_a_variable_can_be_resized():
+    for x in tf.constant(1.5), tf.constant(2), tf.size([1]), tf.constant([]), tf.Variable([1.0]).detach():
+        assert x.resize_(50).shape == (50,)

@@ -14,7 +14,7 @@ DeviceLike: TypeAlias = torch.device | str | int | None
 _HOST = (torch.device("cpu"), "cpu")
 
 
-def is_host(device: DeviceLike) -> bool:
+def _is_host(device: DeviceLike) -> bool:
     """Whether `device` (None is torch's default) is plainly the CPU. False may mean that it is not known."""
     if is_dynamo_compiling():
         return False
@@ -25,7 +25,7 @@ def is_host(device: DeviceLike) -> bool:
 
 def from_host(x: torch.Tensor, device: DeviceLike) -> torch.Tensor:
     """Send a CPU tensor to `device` (None is torch's default) without waiting for that device."""
-    if is_host(device):
+    if _is_host(device):
         return x
     if not isinstance(device, torch.device):
         device = torch.empty(0, device=device).device

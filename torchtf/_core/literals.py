@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from torch.compiler import is_compiling, is_dynamo_compiling
 
-from torchtf._core.devices import DeviceLike, from_host, is_host
-from torchtf._core.dtypes import INTEGER, dtype_name
+from torchtf._core.devices import DeviceLike, from_host
+from torchtf._core.dtypes import FLOATING, INDEX, INTEGER, dtype_name
 from torchtf._core.nesting import NUMBERS, NUMPY
-from torchtf._core.reading import read
 
 # A literal converts to a dtype of its own kind or a later one.
 _BOOL, _INT, _FLOAT, _COMPLEX = range(4)
@@ -30,6 +29,8 @@ _DEFAULTS = (torch.bool, torch.int32, torch.float32, torch.complex128)
 # The least number that float32 rounds to infinity.
 _FLOAT32_LIMIT = 2.0**128 - 2.0**103
 _FLOAT16_MAX = 65504
+# The dtypes that take any 32-bit integer without wrapping.
+ROOMY = FLOATING | INDEX
 # From this length on numpy reads a list sooner than torch does.
 _LONG_LIST = 64
 _LARGE_ARRAY = 4096
@@ -82,10 +83,21 @@ def _all_static(numbers: Any) -> bool:
     return all(type(number) is complex or has_static_value(number) for number in numbers)
 
 
+def fits(number: object, dtype: torch.dtype) -> bool:
+    """Whether `number` is a Python number that needs none of `from_number`'s checks to take `dtype`."""
+    if type(number) is float:
+        usable, reach = dtype in FLOATING, 1e38
+    elif type(number) is int:
+        usable, reach = dtype in ROOMY, 2**31
+    else:
+        return False
+    return usable and not is_compiling() and abs(number) < (_FLOAT16_MAX if dtype is torch.float16 else reach)
+
+
 def from_number(op: str, arg: str, value: Any, dtype: torch.dtype | None, device: DeviceLike) -> torch.Tensor:
     """Return a Python number as a tensor of rank 0."""
-    if is_host(device) and (x := read(value, dtype)) is not None:
-        return x
+    if fits(value, usual := dtype or _DEFAULTS[_KINDS[type(value)]]):
+        return torch.scalar_tensor(value, dtype=usual, device=device)
     (value,), dtype = _fit(op, arg, _KINDS[type(value)], (value,), dtype)
     # scalar_tensor fills on the device with no transfer, but refuses what should round to infinity.
     limit = _FLOAT16_MAX if dtype is torch.float16 else 2**63 - 1

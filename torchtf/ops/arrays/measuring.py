@@ -19,12 +19,6 @@ from torchtf.ops.arrays.tensor_shape import TensorShape
 _NUMPY: dict[torch.dtype, np.dtype[Any]] = {torch.int32: np.dtype("int32"), torch.int64: np.dtype("int64")}
 
 
-def _scalar(count: int, dtype: torch.dtype) -> Tensor:
-    if recorded():
-        return torch.scalar_tensor(count, dtype=dtype, device="cpu")
-    return torch.from_numpy(np.array(count, _NUMPY[dtype]))
-
-
 @export("shape", "shape_v2", "array_ops.shape_v2")
 def shape(input: TensorLike, out_type: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return the shape of `input` as an int32 or int64 vector on the host.
@@ -77,10 +71,10 @@ def size(input: TensorLike, out_type: DTypeLike | None = None, name: str | None 
     count = to_tensor("size", "input", input).numel()
     dtype = torch.int32 if out_type is None else to_dtype("size", "out_type", out_type)
     if dtype is not torch.int32:
-        return _scalar(count, torch.int64).to(dtype)
+        return torch.scalar_tensor(count, dtype=torch.int64, device="cpu").to(dtype)
     if not is_compiling() and count >= 2**31:
         raise InvalidArgumentError(f"size: {count} does not fit in int32; use out_type=tf.int64")
-    return _scalar(count, dtype)
+    return torch.scalar_tensor(count, dtype=dtype, device="cpu")
 
 
 @export("compat.v1.size", "array_ops.size")
@@ -100,7 +94,7 @@ def rank(input: TensorLike, name: str | None = None) -> Tensor:
     >>> tf.rank(torch.zeros(2, 3))
     tensor(2, dtype=torch.int32)
     """
-    return _scalar(to_tensor("rank", "input", input).dim(), torch.int32)
+    return torch.scalar_tensor(to_tensor("rank", "input", input).dim(), dtype=torch.int32, device="cpu")
 
 
 @export("broadcast_dynamic_shape", "array_ops.broadcast_dynamic_shape")

@@ -12,6 +12,7 @@ from torch.compiler import is_compiling
 from torchtf._core.convert import TensorLike, to_tensor, to_tensors
 from torchtf._core.dtypes import FLOATING, HALF, INDEX, require_dtype
 from torchtf._core.errors import ArgumentTypeError, InvalidArgumentError
+from torchtf._core.literals import fits
 from torchtf._core.shapes import broadcast_shape
 from torchtf._core.tracing import exporting, readable
 
@@ -20,8 +21,6 @@ Kernel = Callable[[Tensor, Tensor], Tensor]
 BOOL = frozenset({torch.bool})
 WIDE_FLOATS = FLOATING - HALF
 KERNEL_DTYPES = WIDE_FLOATS | INDEX
-# The dtypes that take any 32-bit integer without wrapping.
-ROOMY = FLOATING | INDEX
 
 
 def operand(op: str, x: TensorLike, allowed: Collection[torch.dtype], arg: str = "x") -> Tensor:
@@ -40,17 +39,6 @@ def indices_operand(op: str, arg: str, value: TensorLike, allowed: Collection[to
     return operand(op, value, allowed, arg)
 
 
-def _fits(number: object, dtype: torch.dtype) -> bool:
-    """Whether `number` is a Python number that needs none of the converter's checks to take `dtype`."""
-    if type(number) is float:
-        usable, reach = dtype in FLOATING, 1e38
-    elif type(number) is int:
-        usable, reach = dtype in ROOMY, 2**31
-    else:
-        return False
-    return usable and not is_compiling() and abs(number) < (65504 if dtype is torch.float16 else reach)
-
-
 def pair(
     op: str, x: Any, y: Any, allowed: Collection[torch.dtype], args: tuple[str, str] = ("x", "y")
 ) -> tuple[Tensor, Tensor]:
@@ -61,9 +49,9 @@ def pair(
             if isinstance(y, Tensor):
                 if y.dtype is dtype and ((x.is_cpu and y.is_cpu) or x.device == y.device):
                     return x, y
-            elif _fits(y, dtype):
+            elif fits(y, dtype):
                 return x, torch.scalar_tensor(y, dtype=dtype, device=x.device)
-    elif isinstance(y, Tensor) and y.dtype in allowed and _fits(x, y.dtype):
+    elif isinstance(y, Tensor) and y.dtype in allowed and fits(x, y.dtype):
         return torch.scalar_tensor(x, dtype=y.dtype, device=y.device), y
     try:
         if allowed is BOOL:

@@ -12,10 +12,11 @@ from torchtf._core.devices import DeviceLike, common_device
 from torchtf._core.dtypes import FLOATING, INTEGER, NUMERIC, SIGNED_TWIN, DTypeLike, require_dtype, to_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
+from torchtf._core.literals import ROOMY
 from torchtf._core.shapes import IntLike, broadcast_shape, checked_shape, to_axis, to_int
 from torchtf._core.tracing import known
 from torchtf.ops.math.division import as_quotient
-from torchtf.ops.math.operands import ROOMY, narrowed, pair, widened
+from torchtf.ops.math.operands import narrowed, pair, widened
 
 # Among the arguments of `range`, the latest of these dtypes wins.
 _WIDENING = (
