@@ -154,6 +154,8 @@ def test_a_module_lists_what_tensorflows_does():
 
 
 def test_a_module_holds_torch_modules_and_survives_a_pickle():
+    with pytest.raises(TypeError, match="Module: name must be a string"):
+        tf.Module(3)
     module = tf.Module()
     module.net = Model()
     assert [each.name for each in pickle.loads(pickle.dumps(module)).trainable_variables] == ["weight:0"]

@@ -49,6 +49,8 @@ class Module:
     def __init__(self, name: str | None = None) -> None:
         if name is None:
             name = _WORD_START.sub("_", type(self).__name__).lower()
+        elif not isinstance(name, str):
+            raise TypeError(f"Module: name must be a string, not {name!r}")
         elif not (name.isascii() and name.isidentifier()):
             raise ValueError(f"Module: name must be a Python identifier, not {name!r}")
         self._name = name

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch._C import _FunctionBase
+from torch.utils._python_dispatch import _disable_current_modes
 
 _word = ctypes.c_uint64.from_address
 # Less than the size of any node, and enough to hold its number, thread and edges.
@@ -42,7 +43,8 @@ class _Copy(torch.autograd.Function):
 
 def _probe() -> Any:
     """Return a new built-in node, whose edges all lead to a Function's."""
-    with torch.enable_grad():
+    # A tracer would record it in the user's graph.
+    with torch.enable_grad(), _disable_current_modes():
         return torch.cat([_Copy.apply(torch.empty(1, device="cpu", requires_grad=True))] * _EDGES).grad_fn
 
 
