@@ -114,7 +114,9 @@ TORCHTF_INLINE Doubles pow(Doubles x, Doubles y) {
   const auto odd = ~((x > 0) & (a + abs(y) < double(kInfinity)));
   if (!any(odd)) return usual;
   const Doubles power = y * (a == 0 ? splat<double>(-kInfinity) : wide_log(a)), one = splat(1.);
-  const Doubles size = ((y == 0) | (x == 1) | ((a == 1) & (y == y))) ? one : wide_exp(power);
+  // A gradient multiplies this by an infinity, so a zero must be exact.
+  const Doubles grown = power < -300 ? Doubles{} : wide_exp(power);
+  const Doubles size = ((y == 0) | (x == 1) | ((a == 1) & (y == y))) ? one : grown;
   const auto imaginary = (x < 0) & (a < double(kInfinity)) & (less_nearest(y) != 0);
   const Doubles result = abs(less_nearest(y / 2)) == 0.5 ? signed_as(size, x) : size;
   return odd ? (imaginary ? splat<double>(kNan) : result) : usual;

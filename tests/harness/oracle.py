@@ -1,5 +1,7 @@
 """Running one call on TensorFlow and on torchtf, and comparing all that a user can see."""
 
+from contextlib import nullcontext
+
 import pytest
 import tensorflow as tf
 from tensorflow.python.eager.context import context
@@ -14,9 +16,11 @@ from tests.harness.compare import (
     torch_gradients,
     torch_inputs,
 )
+from tests.harness.thresholds import as_if_large
 
 # Gradients add up their terms in a different order, even where the values are exact.
 GRADIENT_ULPS = 16
+_SIZES = (nullcontext, as_if_large)
 
 
 def tf_tensor(x):
@@ -56,34 +60,44 @@ def check(record, call):
             expected = function(*args, **kwargs)
     except Exception as error:
         if not _lacks_kernel(error):
-            try:
-                result = ours(torch_inputs(call, gradient=False))
-            except our_error_type(error):
-                return False
-            raise AssertionError(f"returned {result!r} where TensorFlow raised {error!r}") from None
+            for size in _SIZES:
+                try:
+                    with size():
+                        result = ours(torch_inputs(call, gradient=False))
+                except our_error_type(error):
+                    continue
+                raise AssertionError(f"returned {result!r} where TensorFlow raised {error!r}") from None
         return False
 
-    # With and without a gradient an op can take different routes.
-    assert_same(ours(torch_inputs(call, gradient=False)), expected, record.ulps, record.values)
-    if gradient:
-        inputs = torch_inputs(call)
-        result = ours(inputs)
-        assert_same(result, expected, record.ulps)
-        _check_gradients(record, tape, expected, watched, result, inputs)
+    theirs = _gradients(tape, expected, watched) if gradient else None
+    # An op can take different routes with and without a gradient, and for a larger tensor.
+    for size in _SIZES:
+        with size():
+            assert_same(ours(torch_inputs(call, gradient=False)), expected, record.ulps, record.values)
+            if gradient:
+                inputs = torch_inputs(call)
+                result = ours(inputs)
+                assert_same(result, expected, record.ulps)
+                _check_gradients(record, theirs, result, inputs)
     return True
 
 
-def _check_gradients(record, tape, expected, watched, result, inputs):
+def _gradients(tape, expected, watched):
+    """Return TensorFlow's gradients, the error that it raises, or None if no output has any."""
     outputs = [y for y in leaves(expected) if tf.is_tensor(y) and differentiable(portable(y))]
     if not outputs:
-        return
+        return None
     try:
         weights = [tf_tensor(cotangent(portable(y))) for y in outputs]
         theirs = tape.gradient(outputs, watched, weights, tf.UnconnectedGradients.ZERO)
-        theirs = [tf.convert_to_tensor(each) for each in theirs]
+        return [tf.convert_to_tensor(each) for each in theirs]
     except Exception as error:
-        if record.gradient == "strict":
-            with pytest.raises(our_error_type(error)):
-                torch_gradients(result, inputs)
-        return
-    assert_same(torch_gradients(result, inputs), theirs, max(record.ulps, GRADIENT_ULPS), what="gradient")
+        return error
+
+
+def _check_gradients(record, theirs, result, inputs):
+    if isinstance(theirs, list):
+        assert_same(torch_gradients(result, inputs), theirs, max(record.ulps, GRADIENT_ULPS), what="gradient")
+    elif theirs is not None and record.gradient == "strict":
+        with pytest.raises(our_error_type(theirs)):
+            torch_gradients(result, inputs)

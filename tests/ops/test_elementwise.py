@@ -1,5 +1,6 @@
 """The table of elementwise kernels beside its formulas: layouts, dtypes, gradients and routes."""
 
+import ctypes
 import math
 from functools import partial
 
@@ -8,6 +9,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 import torchtf as tf
+from tests.harness.thresholds import as_if_large
 from torchtf import _native
 from torchtf.ops.math import elementwise
 
@@ -35,7 +37,7 @@ BINARY = {
     "weighted_loss": lambda x, y: tf.nn.weighted_cross_entropy_with_logits(y.expand_as(x), x, y),
 }
 ALL = UNARY | BINARY
-# Enough elements for each kernel, and no multiple of a vector.
+# Several blocks, and no multiple of a vector.
 SHAPE = (183, 181)
 
 
@@ -48,8 +50,10 @@ def formula(function, *operands):
 
 
 @pytest.fixture(autouse=True)
-def _seed():
+def _seeded_kernels():
     torch.manual_seed(0)
+    with as_if_large():
+        yield
 
 
 def operands_of(name, dtype=torch.float32, special=()):
@@ -83,8 +87,7 @@ def derivatives(function, operands, weights, order):
 
 
 @pytest.mark.parametrize("name", [name for name in ALL if name not in COMPARISONS and name[:3] != "is_"])
-def test_derivatives(name, monkeypatch):
-    monkeypatch.setattr(elementwise, "_TRAINED", 1)
+def test_derivatives(name):
     function, weights = ALL[name], torch.rand(SHAPE) + 0.5
     operands = [x.expand(SHAPE) for x in operands_of(name, special=[0.0, 1.0, -1.0])]
     wide = [x.double() for x in operands]
@@ -134,7 +137,7 @@ def test_layouts(dtype, shape):
 
 def test_a_result_keeps_a_dense_layout():
     x = torch.rand(4, 1, 30, 20).permute(3, 1, 0, 2)
-    for view in x, x[:, 0].T, torch.rand(2, 30, 8, 8).to(memory_format=torch.channels_last):
+    for view in x, x[:, 0].permute(2, 1, 0), torch.rand(2, 30, 8, 8).to(memory_format=torch.channels_last):
         assert tf.tanh(view).squeeze().stride() == view.squeeze().stride()
         assert tf.math.xdivy(2.0, view).squeeze().stride() == view.squeeze().stride()
     assert tf.math.xdivy(torch.ones(0, 3), torch.ones(3)).shape == (0, 3)
@@ -179,8 +182,7 @@ def test_one_tensor_as_both_operands():
 
 
 @pytest.mark.parametrize("function", [tf.tanh, tf.math.erf])
-def test_autograds_other_ways(function, monkeypatch):
-    monkeypatch.setattr(elementwise, "_TRAINED", 1)
+def test_autograds_other_ways(function):
     x = torch.rand(SHAPE, requires_grad=True)
     assert function(x).grad_fn.name() == "ElementwiseBackward"
     (expected,) = torch.autograd.grad(function(x).sum(), x)
@@ -188,6 +190,43 @@ def test_autograds_other_ways(function, monkeypatch):
     assert_near(batch[1], expected, 4)
     result = checkpoint(function, x, use_reentrant=False)
     assert_near(torch.autograd.grad(result.sum(), x, create_graph=True)[0], expected, 4)
+
+
+def test_an_operand_frozen_after_the_forward_pass():
+    x, y = (torch.rand(5).add(1).requires_grad_() for _ in range(2))
+    result = tf.math.xdivy(x, y).sum()
+    x.requires_grad_(False)
+    torch.testing.assert_close(torch.autograd.grad(result, y, create_graph=True)[0], -x / y**2)
+
+
+def test_a_vanishing_power_has_no_infinite_slope():
+    x = torch.tensor([0.0, math.inf], requires_grad=True)
+    y = torch.tensor([math.inf, -2.5], requires_grad=True)
+    by_x, by_y = torch.autograd.grad(tf.pow(x, y).sum(), (x, y))
+    assert by_x[0].isnan() and by_y[1].isnan()  # As in TensorFlow.
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
+def test_tensors_that_are_not_dense():
+    x = torch.rand(2, 5)
+    assert_near(torch.stack(tf.tanh(torch.nested.nested_tensor(list(x))).unbind()), x.tanh(), 2)
+    if torch.backends.mkldnn.is_available():
+        assert_near(tf.tanh(x.to_mkldnn()).to_dense(), x.tanh(), 2)
+    sparse = x.to_sparse().requires_grad_()
+    assert_near(torch.autograd.grad(tf.square(sparse).to_dense().sum(), sparse)[0].to_dense(), 2 * x, 1)
+
+
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="no glibc")
+def test_a_call_leaks_nothing():
+    class Heap(ctypes.Structure):
+        _fields_ = [("first", ctypes.c_size_t * 7), ("used", ctypes.c_size_t), ("last", ctypes.c_size_t * 2)]
+
+    heap, x, calls = ctypes.CFUNCTYPE(Heap)(("mallinfo2", ctypes.CDLL(None))), torch.ones(3), 20000
+    tf.tanh(x)
+    before = heap().used
+    for _ in range(calls):
+        tf.tanh(x)
+    assert heap().used - before < 16 * calls
 
 
 def test_the_compiler_sees_the_formula_for_any_size():
@@ -229,6 +268,9 @@ def test_the_kernel_refuses_what_it_cannot_read(args):
 
 def test_each_row_that_python_names_is_in_the_table(monkeypatch):
     """A missing row would only make its op slow."""
+    assert {name for _, rows in elementwise._SLOWER.values() for name in rows.split()} <= {
+        *elementwise._LEAST
+    }
     refused = []
 
     def run(*args, kernel=elementwise._run):

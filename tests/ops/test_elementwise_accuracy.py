@@ -8,6 +8,7 @@ import torch
 from torch import special
 
 import torchtf as tf
+from tests.harness.thresholds import as_if_large
 from torchtf import _native
 
 pytestmark = [pytest.mark.routes, pytest.mark.skipif(not _native.instruction_sets(), reason="no kernels")]
@@ -103,7 +104,7 @@ def ulps(got, exact, floor=0):
 def check(function, reference, bound, floor, *operands):
     exact = reference(*(x.double() for x in operands))
     for isa in _native.instruction_sets():
-        with _native.use_instruction_set(isa):
+        with _native.use_instruction_set(isa), as_if_large():
             error = ulps(function(*operands), exact, floor)
         assert error.max() <= bound, (isa, [x[error.argmax()].item() for x in operands])
 
@@ -165,7 +166,7 @@ def test_float64(function, reference):
     exact = reference(x.astype(np.longdouble))
     rounded = exact.astype(np.float64)
     for isa in _native.instruction_sets():
-        with _native.use_instruction_set(isa):
+        with _native.use_instruction_set(isa), as_if_large():
             got = function(torch.from_numpy(x)).numpy()
         regular = np.isfinite(rounded) & (rounded != 0)
         np.testing.assert_array_equal(got[~regular], rounded[~regular])

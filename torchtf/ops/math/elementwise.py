@@ -1,5 +1,6 @@
 """The table of elementwise CPU kernels, each standing in for a formula in torch calls."""
 
+import math
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from torchtf._core.dtypes import HALF
+from torchtf._core.dtypes import FLOATING, HALF
 from torchtf._native import define, instruction_set
 
 Formula = Callable[..., Tensor]
@@ -16,12 +17,22 @@ Formula = Callable[..., Tensor]
 # The kernels compute the half types in float32.
 SINGLE = HALF | {torch.float32}
 # From about this many elements on, a kernel makes up for costing more than one torch call.
-LARGE = 2048
+LARGE = 4096
 # The same where torch's own kernel is not much slower.
 HUGE = 8 * LARGE
 # What the `autograd.Function` around a kernel multiplies those by.
-_TRAINED = 8
+_TRAINED = 4
+# By instruction set, the dtypes and rows for which torch's own kernel is the quicker at any size.
+_SLOWER: dict[str | None, tuple[Collection[torch.dtype], str]] = {
+    "avx2": (HALF, "sqrt rsqrt sin cos erf"),
+    "baseline": (
+        FLOATING,
+        "rsqrt exp log pow xlogy sin cos tan asin acos atan tanh erf erfc erfinv sigmoid silu",
+    ),
+}
 
+# The fewest elements to take each row, by dtype.
+_LEAST: dict[str, dict[torch.dtype, float]] = {}
 _FORMULAS: dict[str, Formula] = {}
 _FROM_RESULT: set[str] = set()
 
@@ -36,6 +47,8 @@ def _pull_back(formula: Formula, index: int, grad: Tensor, *operands: Tensor) ->
     with torch.enable_grad():
         # The view keeps out what reaches this operand through another.
         source = operands[index].expand(grad.shape)
+        # It may have been frozen since the forward pass.
+        source = source if source.requires_grad else source.detach().requires_grad_()
         result = formula(*operands[:index], source, *operands[index + 1 :])
     return torch.autograd.grad(result, source, grad, create_graph=again)[0]
 
@@ -89,6 +102,10 @@ def fused(
         _FROM_RESULT.add(name)
     if instruction_set() is None:
         return formula
+    slower, rows = _SLOWER.get(instruction_set(), ((), ""))
+    limits = _LEAST[name] = dict.fromkeys(dtypes, least)
+    if name in rows.split():
+        limits.update({dtype: math.inf for dtype in dtypes if dtype in slower})
 
     def call(x: Tensor, y: Tensor | None = None, z: Tensor | None = None) -> Tensor:
         # Comparing a symbolic size would make it a guard.
@@ -96,14 +113,13 @@ def fused(
             if y is not None and type(other := y.numel()) is int and other > size:
                 size = other
             if (
-                size >= least
-                and x.dtype in dtypes
+                size >= (limit := limits.get(x.dtype, math.inf))
                 and x.is_cpu
-                and (not _tracked(x, y, z) or (gradient and size >= least * _TRAINED))
+                and (not _tracked(x, y, z) or (gradient and size >= limit * _TRAINED and _strided(x, y)))
             ):
                 try:
                     return _run(name, x, y, z)
-                except ValueError:
+                except (ValueError, NotImplementedError):  # The second is for nested and MKL-DNN tensors.
                     pass
         return formula(x) if y is None else formula(x, y) if z is None else formula(x, y, z)
 
@@ -113,3 +129,8 @@ def fused(
 def _tracked(x: Tensor, y: Tensor | None, z: Tensor | None) -> bool:
     needed = x.requires_grad or (y is not None and (y.requires_grad or (z is not None and z.requires_grad)))
     return needed and torch.is_grad_enabled()
+
+
+def _strided(x: Tensor, y: Tensor | None) -> bool:
+    """Whether neither is sparse, for which only autograd's own rules give a gradient."""
+    return x.layout is torch.strided and (y is None or y.layout is torch.strided)

@@ -15,7 +15,8 @@ _abs = fused("abs", torch.abs, FLOATING)
 _sign = fused("sign", lambda x: x.detach().clamp(0, 0).add_(x.sign()), FLOATING, 0, gradient=False)
 _is_nan = fused("is_nan", torch.isnan, FLOATING)
 _is_inf = fused("is_inf", torch.isinf, FLOATING, 0)
-_is_finite = fused("is_finite", torch.isfinite, FLOATING, 0)
+# The difference is 0 or NaN. On the CPU this is vectorized, and torch.isfinite is not.
+_is_finite = fused("is_finite", lambda x: (x.detach() - x.detach()).bool().logical_not_(), FLOATING, 0)
 
 
 @export("math.abs")
