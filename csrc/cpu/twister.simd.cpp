@@ -19,20 +19,18 @@ void renew(uint32_t* words) {
 
 }  // namespace
 
-int draw_uniform(uint32_t* words, int next, int64_t count, float* out) {
-  while (count > 0) {
-    if (next == kTwisterWords) renew(words), next = 0;
-    const int some = count < kTwisterWords - next ? count : kTwisterWords - next;
+void draw_uniform(uint32_t* words, int64_t count, float* out) {
+  for (; count > 0; count -= kTwisterWords, out += kTwisterWords) {
+    renew(words);
+    const int some = count < kTwisterWords ? count : kTwisterWords;
     for (int i = 0; i < some; ++i) {
-      uint32_t bits = words[next + i];
+      uint32_t bits = words[i];
       bits ^= bits >> 11;
       bits ^= (bits << 7) & 0x9d2c5680;
       bits ^= (bits << 15) & 0xefc60000;
       out[i] = int32_t((bits ^ (bits >> 18)) & 0xffffff) * 0x1p-24f;
     }
-    next += some, out += some, count -= some;
   }
-  return next;
 }
 
 }  // namespace torchtf::TORCHTF_ISA

@@ -1,5 +1,6 @@
 """Dropout."""
 
+import math
 from collections.abc import Sequence
 from numbers import Real
 
@@ -12,8 +13,9 @@ from torchtf._core.dtypes import FLOATING
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, broadcast_shape, to_shape
+from torchtf._core.tracing import readable
 from torchtf.ops.math.operands import operand, pair
-from torchtf.ops.random.seeding import draw, op_key
+from torchtf.ops.random.seeding import BULK, draw, drawn_key, op_key
 
 _BAD_RATE = "dropout: rate must be a scalar in [0, 1)"
 
@@ -54,7 +56,10 @@ def dropout(
     key = op_key("nn.dropout", seed)
     if not isinstance(rate, Tensor) and rate == 0:
         return snapshot(x, x)
-    noise = draw(key, "uniform", _noise_shape(x, noise_shape), torch.float32, x.device)
+    shape = _noise_shape(x, noise_shape)
+    if key is None and readable(x) and math.prod(shape) >= BULK:
+        key = drawn_key()
+    noise = draw(key, "uniform", shape, torch.float32, x.device)
     # The derivative of relu zeroes where its second operand is not positive, and is faster than `where`.
     keep = torch.ops.aten.threshold_backward.default
     if isinstance(rate, Tensor):

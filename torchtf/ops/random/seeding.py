@@ -8,7 +8,6 @@ import hashlib
 import itertools
 import math
 import struct
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -22,14 +21,14 @@ from torchtf._core.dtypes import INDEX, require_dtype
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.tracing import readable
-from torchtf._native import accelerate
-from torchtf._native.recycling import THREAD_NAME
+from torchtf._native import accelerate, instruction_set
 from torchtf.ops.math.operands import plain
 
 Key: TypeAlias = list[int] | Tensor | None
 
 _MODULUS = 2**63
-_BULK = 4096
+#: From this many numbers on, a faster way to draw them repays its setting up.
+BULK = 2**14
 _global_seed = 0
 _calls: dict[tuple[str, int], int] = {}
 
@@ -116,41 +115,52 @@ def stateless_key(op: str, seed: Any) -> Key:
     return key.tolist() if readable(key) else key
 
 
+def drawn_key() -> Key:
+    """Return a key from torch's generator for the CPU. A key's uniform numbers come several times as fast."""
+    key = torch.randint(_MODULUS - 1, (2,), device="cpu")
+    return key.tolist() if plain(key) else key
+
+
+def _digest(key: list[int], size: int) -> bytes:
+    return hashlib.shake_128(repr(key).encode()).digest(size)
+
+
+def _twister(key: list[int]) -> Tensor:
+    # On the CPU `manual_seed` keeps 32 bits, so seeds drawn from seeds would cycle within some 10^5 steps.
+    # This fills the whole Mersenne Twister, in the layout that checkpoints hold.
+    state = bytearray(struct.pack("=QiiQ4992s40x", 0, 1, 1, 0, _digest(key, 4992)))
+    return torch.frombuffer(state, dtype=torch.uint8)
+
+
 def _generator(key: list[int], device: DeviceLike) -> torch.Generator | None:
     device = torch.empty(0, device=device).device
     if device.type == "meta":
         return None
-    generator, stream = torch.Generator(device), hashlib.shake_128(repr(key).encode())
-    if device.type != "cpu":
-        return generator.manual_seed(int.from_bytes(stream.digest(8), "little"))
-    # On the CPU `manual_seed` keeps 32 bits, so seeds drawn from seeds would cycle within some 10^5 steps.
-    # This fills the whole Mersenne Twister, in the layout that checkpoints hold.
-    state = bytearray(struct.pack("=QiiQ4992s40x", 0, 1, 1, 0, stream.digest(4992)))
-    return generator.set_state(torch.frombuffer(state, dtype=torch.uint8))
+    if device.type == "cpu":
+        return torch.Generator(device).set_state(_twister(key))
+    return torch.Generator(device).manual_seed(int.from_bytes(_digest(key, 8), "little"))
 
 
-def _advanced(state: Tensor, shape: list[int]) -> tuple[Tensor, Tensor]:
-    generator = torch.Generator().set_state(state)
-    return torch.rand(shape, dtype=torch.float32, device="cpu", generator=generator), generator.get_state()
+def _uniform_formula(state: Tensor, shape: list[int]) -> Tensor:
+    return torch.rand(shape, dtype=torch.float32, device="cpu", generator=torch.Generator().set_state(state))
 
 
-_in_bulk = accelerate("uniform(Tensor state, int[] shape) -> (Tensor, Tensor)", _advanced)
+_from_twister = accelerate("uniform(Tensor state, int[] shape) -> Tensor", _uniform_formula)
+_fractions = accelerate(
+    "fractions(Tensor pairs) -> Tensor",
+    lambda pairs: (torch.stack([pairs >> 32, pairs], -1).flatten() % 2**24).float() / 2**24,
+)
 
 
-def _uniform(shape: Sequence[int], dtype: torch.dtype, device: DeviceLike, **source: Any) -> Tensor:
-    if (
-        dtype is torch.float32
-        and plain(_ORDER)
-        and math.prod(shape) >= _BULK
-        # Another thread could draw between the reading and the writing of the shared state.
-        and (source or sum(each.name != THREAD_NAME for each in threading.enumerate()) == 1)
-        and plain(torch.empty(0, device=device))
-    ):
-        generator = source.get("generator", torch.default_generator)
-        numbers, state = _in_bulk(generator.get_state(), list(shape))
-        generator.set_state(state)
-        return numbers
-    return torch.rand(shape, dtype=dtype, device=device, **source)
+def _uniform(key: list[int] | None, shape: list[int]) -> Tensor:
+    """Return the float32 numbers of `torch.rand` for an eager call on the CPU."""
+    if key is not None:
+        return _from_twister(_twister(key), shape)
+    if (count := math.prod(shape)) % 2 or instruction_set() is None:
+        return torch.rand(shape, dtype=torch.float32, device="cpu")
+    # Only torch can lock its generator against other threads, and it draws fastest two words at a time.
+    pairs = torch.empty(count // 2, dtype=torch.int64, device="cpu").random_(-_MODULUS, None)
+    return _fractions(pairs).view(shape).detach()
 
 
 def draw(
@@ -169,9 +179,17 @@ def draw(
     if isinstance(key, Tensor):
         device = torch.empty(0, device=device).device
         return torch.ops.torchtf.draw(key, kind, shape, dtype, device, bounds, alpha)
+    if (
+        kind == "uniform"
+        and dtype is torch.float32
+        and plain(_ORDER)
+        and (key or math.prod(shape) >= BULK)
+        and plain(torch.empty(0, device=device))
+    ):
+        return _uniform(key, list(shape))
     source: dict[str, Any] = {} if key is None else {"generator": _generator(key, device)}
     if kind == "uniform":
-        return _uniform(shape, dtype, device, **source)
+        return torch.rand(shape, dtype=dtype, device=device, **source)
     if kind == "normal":
         return torch.randn(shape, dtype=dtype, device=device, **source)
     if kind == "integer":
