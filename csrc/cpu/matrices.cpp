@@ -12,6 +12,10 @@ namespace {
 
 // The multiplications that repay a second thread.
 constexpr double kThreadWork = 1 << 18;
+// A matrix of up to this many results is too small to share out, so long sums are cut into slices of this depth.
+constexpr int64_t kFewResults = 1 << 14, kSlice = 1024;
+// The rows of a block of results that stays in the cache.
+constexpr int64_t kTallest = 768;
 
 struct Batch {
   const void* data;
@@ -44,6 +48,22 @@ int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 // The size of the parts, a multiple of `unit`, that cut `size` into about `parts`.
 int64_t part_of(int64_t size, int64_t parts, int64_t unit) { return divided_up(divided_up(size, parts), unit) * unit; }
 
+// Sums [count, slices, size] to [count, size].
+void add_slices(const float* x, int64_t count, int64_t slices, int64_t size, float* out) {
+  constexpr int64_t kRun = 256;
+  const int64_t runs = divided_up(size, kRun);
+  parallel_for(0, count * runs, kThreadWork / 4 / kRun / slices, [=](int64_t first, int64_t last) {
+    for (int64_t task = first; task < last; ++task) {
+      const int64_t index = task / runs, start = task % runs * kRun, some = std::min(kRun, size - start);
+      double sums[kRun] = {};
+      for (int64_t slice = index * slices; slice < (index + 1) * slices; ++slice) {
+        for (int64_t i = 0; i < some; ++i) sums[i] += x[slice * size + start + i];
+      }
+      std::copy_n(sums, some, out + index * size + start);
+    }
+  });
+}
+
 Tensor matmul(const Tensor& left, const Tensor& right) {
   const Batch a("matmul", left, left), b("matmul", right, left);
   check_dtype("matmul", "a", left, ScalarType::Float);
@@ -51,32 +71,39 @@ Tensor matmul(const Tensor& left, const Tensor& right) {
   std::vector<int64_t> shape = a.sizes.vec();
   shape.back() = b.columns;
   const Tensor result = empty(shape, ScalarType::Float);
-  float* out = output_data<float>(result);
   const int64_t m = a.rows, k = a.columns, n = b.columns;
+  const int64_t depth = m * n <= kFewResults && k >= 4 * kSlice ? kSlice : k, slices = divided_up(k, depth);
+  const int64_t count = a.count * slices;
+  const Tensor products = slices > 1 ? empty({count, m, n}, ScalarType::Float) : result;
+  float* out = output_data<float>(products);
   const int64_t threads = std::clamp<double>(double(result.numel()) * k / kThreadWork, 1, num_threads());
-  // The blocks are cut until the threads have even shares. No cut changes the order of a sum.
+  // The blocks are cut until the threads have even shares. No such cut changes the order of a sum.
   int64_t down = 1, across = divided_up(n, kBlockColumns), height = m, width = 0;
   for (;; width >= 2 * height && width > 64 ? ++across : ++down) {
     height = part_of(m, down, 6), width = part_of(n, across, 64);
-    const int64_t blocks = a.count * divided_up(m, height) * divided_up(n, width);
+    const int64_t blocks = count * divided_up(m, height) * divided_up(n, width);
     const double longest = double(divided_up(blocks, threads)) * std::min(height, m) * std::min(width, n);
-    if (longest * threads <= 1.1 * result.numel() || down > 4 * threads) break;
+    if (longest * threads <= 1.1 * products.numel() || down > 4 * threads) break;
   }
   down = divided_up(m, height), across = divided_up(n, width);
-  const int64_t blocks = a.count * down * across;
+  const int64_t blocks = count * down * across, step = part_of(height, divided_up(height, kTallest), 6);
   parallel_for(0, blocks, std::max<int64_t>(blocks / threads, 1), [&](int64_t first, int64_t last) {
     struct alignas(64) Room {
       float floats[kProductRoom];
     };
     static thread_local const std::unique_ptr<Room> room(new Room);
     for (int64_t block = first; block < last; ++block) {
-      const int64_t index = block / down / across, row = block / across % down * height,
-                    column = block % across * width;
-      TORCHTF_SIMD(multiply_block(a.at<float>(index).from(row, 0), b.at<float>(index).from(0, column),
-                                  std::min(height, m - row), k, std::min(width, n - column),
-                                  out + (index * m + row) * n + column, n, room->floats));
+      const int64_t index = block / down / across, term = index % slices * depth, column = block % across * width;
+      const int64_t top = block / across % down * height, bottom = std::min(top + height, m);
+      for (int64_t row = top; row < bottom; row += step) {
+        TORCHTF_SIMD(multiply_block(a.at<float>(index / slices).from(row, term),
+                                    b.at<float>(index / slices).from(term, column), std::min(step, bottom - row),
+                                    std::min(depth, k - term), std::min(width, n - column),
+                                    out + (index * m + row) * n + column, n, room->floats));
+      }
     }
   });
+  if (slices > 1) add_slices(out, a.count, slices, m * n, output_data<float>(result));
   return result;
 }
 

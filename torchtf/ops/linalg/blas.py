@@ -45,13 +45,15 @@ _SLOW_BLAS = (
 
 
 def _suits_product(a: Tensor, b: Tensor) -> bool:
-    *batch, depth, columns = b.shape
+    (*batch, depth, columns), threads = b.shape, torch.get_num_threads()
     return (
         a.dtype is torch.float32
         and a.layout is b.layout is torch.strided
         and min(depth, columns, a.shape[-2] if batch else a.numel() // depth) >= 8
-        # The kernel shares out results, never the terms of one sum.
-        and a.numel() // depth * columns >= 2048 * torch.get_num_threads()
+        # Each thread needs a block of results, or of a long sum.
+        and a.numel() // min(depth, 4096) * columns >= 2048 * threads
+        # Threads share no packed copies, so many of them would wait for memory.
+        and threads <= 16
         and (not batch or list(a.shape[:-2]) == batch)
         and not torch.is_autocast_enabled("cpu")
         and torch._C._get_fp32_precision_getter("mkldnn", "matmul") != "bf16"
