@@ -1,5 +1,7 @@
 // Each formula is written once, over `Long` or `Short` rows. In both, a vector from `sum` or `top` holds in each
 // lane the result for the row that the lane reads.
+#include <new>
+
 #include "cpu/elementwise_exponentials.h"
 #include "cpu/parallel.h"
 #include "cpu/softmax_loops.h"
@@ -10,7 +12,8 @@ namespace torchtf::TORCHTF_ISA {
 namespace {
 
 using V = vec::Vec<float>;
-constexpr int kLanes = vec::kLanes<float>, kShort = 32;
+constexpr int kLanes = vec::kLanes<float>, kShort = 48;
+constexpr std::align_val_t kAligned{64};
 
 // It may miss a NaN, which spoils the sum of exponentials in any case.
 template <class X>
@@ -31,6 +34,7 @@ struct Long {
   static constexpr int kRows = 1;
   int64_t row, size;
   int count;
+  float* room;
 
   template <class S>
   TORCHTF_INLINE const S* read(const S* x) const {
@@ -52,24 +56,35 @@ struct Long {
   TORCHTF_INLINE V sum(const Function& function, const S*... x) const {
     const int rest = size % kLanes;
     const int64_t whole = size - rest;
-    V total{};
+    V block{};
     if (rest)
-      total = vec::iota<float>() < float(kLanes - rest) ? V{} : function(vec::load<float>(x + size - kLanes)...);
+      block = vec::iota<float>() < float(kLanes - rest) ? V{} : function(vec::load<float>(x + size - kLanes)...);
     // Adding by blocks keeps the error of a long row small.
-    for (int64_t i = 0; i < whole;) {
-      V block{};
+    double total = 0;
+    for (int64_t i = 0; i < whole; block = V{}) {
       const int64_t end = whole - i < 64 * kLanes ? whole : i + 64 * kLanes;
       for (; i < end; i += kLanes) block += function(vec::load<float>(x + i)...);
-      total += block;
+      total += vec::sum(block);
     }
-    return vec::splat(vec::sum(total));
+    return vec::splat(float(total));
+  }
+
+  template <class Out, class Function, class... S>
+  TORCHTF_INLINE Out* fill(Out* out, const Function& function, const S*... x) const {
+    for (int64_t i = 0; i + kLanes < size; i += kLanes) vec::store(out + i, function(vec::load<float>(x + i)...));
+    vec::store(out + size - kLanes, function(vec::load<float>(x + size - kLanes)...));
+    return out;
+  }
+
+  // The function's values, to be read as the elements are.
+  template <class Function, class S>
+  TORCHTF_INLINE const float* kept(const Function& function, const S* x) const {
+    return fill(room, function, x);
   }
 
   template <class Out, class Function, class... S>
   TORCHTF_INLINE void write(Out* out, const Function& function, const S*... x) const {
-    out += row * size;
-    for (int64_t i = 0; i + kLanes < size; i += kLanes) vec::store(out + i, function(vec::load<float>(x + i)...));
-    vec::store(out + size - kLanes, function(vec::load<float>(x + size - kLanes)...));
+    fill(out + row * size, function, x...);
   }
 
   // The element at(r) of each row r.
@@ -84,6 +99,7 @@ struct Short {
   static constexpr int kRows = kLanes;
   int64_t row, size;
   int count;
+  float* room;
 
   struct Columns {
     V at[kShort];
@@ -91,13 +107,18 @@ struct Short {
 
   TORCHTF_INLINE int width(int start) const { return size - start < kLanes ? size - start : kLanes; }
 
+  // Whether a whole vector stays within these rows. Without masks, part of one takes far longer.
+  TORCHTF_INLINE bool has_room(int r, int start) const { return r * size + start + kLanes <= count * size; }
+
   template <class S>
   Columns read(const S* x) const {
     Columns columns;
     for (int start = 0; start < size; start += kLanes) {
       V* square = columns.at + start;
-      for (int r = 0; r < kLanes; ++r)
-        square[r] = vec::load<float>(x + (row + (r < count ? r : 0)) * size + start, width(start));
+      for (int r = 0; r < kLanes; ++r) {
+        const S* p = x + (row + (r < count ? r : 0)) * size + start;
+        square[r] = has_room(r, start) ? vec::load<float>(p) : vec::load<float>(p, width(start));
+      }
       vec::transpose(square);
     }
     return columns;
@@ -118,18 +139,28 @@ struct Short {
 
   template <class Out>
   void write_columns(Out* out, Columns& columns) const {
-    for (int start = 0; start < size; start += kLanes) {
+    // In this order, what a vector spills into the next row is written over.
+    for (int start = (size - 1) / kLanes * kLanes; start >= 0; start -= kLanes) {
       V* square = columns.at + start;
       for (int i = width(start); i < kLanes; ++i) square[i] = V{};
       vec::transpose(square);
-      for (int r = 0; r < count; ++r) vec::store(out + (row + r) * size + start, square[r], width(start));
+      for (int r = 0; r < count; ++r) {
+        Out* p = out + (row + r) * size + start;
+        has_room(r, start) ? vec::store(p, square[r]) : vec::store(p, square[r], width(start));
+      }
     }
+  }
+
+  template <class Function, class... C>
+  TORCHTF_INLINE Columns kept(const Function& function, const C&... x) const {
+    Columns columns;
+    for (int i = 0; i < size; ++i) columns.at[i] = function(x.at[i]...);
+    return columns;
   }
 
   template <class Out, class Function, class... C>
   TORCHTF_INLINE void write(Out* out, const Function& function, const C&... x) const {
-    Columns columns;
-    for (int i = 0; i < size; ++i) columns.at[i] = function(x.at[i]...);
+    Columns columns = kept(function, x...);
     write_columns(out, columns);
   }
 
@@ -144,12 +175,15 @@ struct Short {
 // Calls body(rows, x, grad, out) until it has covered the job.
 template <class Rows, class S, class Body>
 void for_rows_of(const SoftmaxJob& job, const Body& body) {
-  const int64_t groups = (job.rows + Rows::kRows - 1) / Rows::kRows;
-  parallel_for(0, groups, (1 << 14) / (job.size * Rows::kRows), [&](int64_t first, int64_t last) {
+  const int64_t groups = (job.rows + Rows::kRows - 1) / Rows::kRows, grain = (1 << 14) / (job.size * Rows::kRows);
+  parallel_for(0, groups, grain, [&](int64_t first, int64_t last) __attribute__((flatten)) {
+    // Only what a body writes of it is ever touched.
+    float* const room = new (kAligned) float[job.size];
     for (int64_t row = first * Rows::kRows; row < last * Rows::kRows; row += Rows::kRows) {
-      const Rows rows{row, job.size, int(job.rows - row < Rows::kRows ? job.rows - row : Rows::kRows)};
+      const Rows rows{row, job.size, int(job.rows - row < Rows::kRows ? job.rows - row : Rows::kRows), room};
       body(rows, static_cast<const S*>(job.x), static_cast<const S*>(job.grad), static_cast<S*>(job.out));
     }
+    operator delete[](room, kAligned);
   });
 }
 
@@ -164,6 +198,22 @@ void for_rows(const SoftmaxJob& job, const Body& body) {
 
 // exp(x - top).
 TORCHTF_INLINE V odds(V x, V top) { return elementwise::exp_within(elementwise::at_least(x - top, -150)); }
+
+// Writes function(softmax, others...) for the rows x, and returns the factor that turns odds into softmax.
+template <class Rows, class Out, class Function, class X, class... Others>
+TORCHTF_INLINE V write_shares(const Rows& rows, Out* out, V top, const Function& function, const X& x,
+                              const Others&... others) {
+  const auto terms = rows.kept(TORCHTF_LANES(V x) { return odds(x, top); }, x);
+  const V share = 1 / rows.sum(TORCHTF_LANES(V term) { return term; }, terms);
+  rows.write(out, TORCHTF_LANES(V term, auto... y) { return function(term * share, y...); }, terms, others...);
+  return share;
+}
+
+// log(sum(exp(x - top))).
+template <class Rows, class X>
+TORCHTF_INLINE V log_total(const Rows& rows, V top, const X& x) {
+  return elementwise::log(rows.sum(TORCHTF_LANES(V x) { return odds(x, top); }, x));
+}
 
 }  // namespace
 
@@ -182,13 +232,12 @@ void softmax_rows(const SoftmaxJob& job, bool log) {
   }
   for_rows(job, [log](const auto rows, const auto* logits, const auto*, auto* out) {
     const auto x = rows.read(logits);
-    const V top = rows.top(x), total = rows.sum(TORCHTF_LANES(V x) { return odds(x, top); }, x);
+    const V top = rows.top(x);
     if (log) {
-      const V level = elementwise::log(total);
+      const V level = log_total(rows, top, x);
       rows.write(out, TORCHTF_LANES(V x) { return x - top - level; }, x);
     } else {
-      const V share = 1 / total;
-      rows.write(out, TORCHTF_LANES(V x) { return odds(x, top) * share; }, x);
+      write_shares(rows, out, top, TORCHTF_LANES(V p) { return p; }, x);
     }
   });
 }
@@ -196,20 +245,20 @@ void softmax_rows(const SoftmaxJob& job, bool log) {
 void cross_entropy_rows(const SoftmaxJob& job, const float* weights, const int64_t* classes) {
   for_rows(job, [=]<class S>(const auto rows, const S* logits, const S* grad, S* out) {
     const auto x = rows.read(logits);
-    const V top = rows.top(x), total = rows.sum(TORCHTF_LANES(V x) { return odds(x, top); }, x);
+    const V top = rows.top(x);
     const auto of_class = [&](int64_t row) { return row * rows.size + classes[row]; };
     if (!grad) {
-      const V level = elementwise::log(total);
+      const V level = log_total(rows, top, x);
       const V loss = classes   ? level - (rows.gather(logits, of_class) - top)
                      : weights ? rows.sum(
                                      TORCHTF_LANES(V x, V y) { return y * (level - (x - top)); }, x, rows.read(weights))
                                : level + top;
       return vec::store(out + rows.row, loss, rows.count);
     }
-    const V g = rows.gather(grad, [](int64_t row) { return row; }), share = 1 / total;
+    const V g = rows.gather(grad, [](int64_t row) { return row; });
     if (weights)
-      return rows.write(out, TORCHTF_LANES(V x, V y) { return (odds(x, top) * share - y) * g; }, x, rows.read(weights));
-    rows.write(out, TORCHTF_LANES(V x) { return odds(x, top) * share * g; }, x);
+      return void(write_shares(rows, out, top, TORCHTF_LANES(V p, V y) { return (p - y) * g; }, x, rows.read(weights)));
+    const V share = write_shares(rows, out, top, TORCHTF_LANES(V p) { return p * g; }, x);
     if (!classes) return;
     S slopes[kLanes];
     vec::store(slopes, (odds(rows.gather(logits, of_class), top) * share - 1) * g);

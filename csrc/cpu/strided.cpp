@@ -64,7 +64,8 @@ void copy_rows(char* __restrict to, const char* __restrict from, int64_t rows, i
         word = __builtin_bswap64(word);
         std::memcpy(out + i, &word, 8);
       }
-      for (; i < count; ++i) std::memcpy(out + i * width, in - i * width, width);
+      // Reading upwards, as the rows follow each other, lets the processor fetch ahead.
+      for (int64_t j = count - 1; j >= i; --j) std::memcpy(out + j * width, in - j * width, width);
     });
   } else if (width < kLine && row_step >= 0 && row_step < kLine && step >= kLine && rows > 1) {
     transpose(to, from, rows, row_step, count, step, width);

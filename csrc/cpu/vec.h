@@ -185,6 +185,8 @@ TORCHTF_INLINE Raw read_some(const void* p, int bytes) {
 #elif defined(__AVX2__)
   if constexpr (sizeof(Raw) == 32 && sizeof(Lane<Raw>) >= 4)
     return (Raw)_mm256_maskload_ps((const float*)p, (__m256i)(iota<int32_t>() * 4 < bytes));
+  if constexpr (sizeof(Raw) == 16 && sizeof(Lane<Raw>) >= 4)
+    return (Raw)_mm_maskload_ps((const float*)p, (__m128i)(VecN<int32_t, 4>{0, 4, 8, 12} < bytes));
 #endif
   Raw raw{};
   std::memcpy(&raw, p, bytes);

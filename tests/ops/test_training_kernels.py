@@ -5,12 +5,15 @@ from functools import partial
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 import torchtf as tf
 from tests.harness.compare import assert_same, leaves
 from tests.ops.test_math_kernels import Unknown, draw, three_threads  # noqa: F401
 from torchtf import _native
 from torchtf.ops.linalg.blas import _SLOW_BLAS
+from torchtf.ops.random import seeding
 
 pytestmark = pytest.mark.routes
 
@@ -118,7 +121,9 @@ def row_functions(x):
     ]
 
 
-@pytest.mark.parametrize("shape", [(1101, 1), (3, 601, 10), (70, 17), (41, 32), (41, 33), (40, 1031)])
+@pytest.mark.parametrize(
+    "shape", [(1101, 1), (3, 601, 10), (70, 17), (41, 32), (41, 48), (41, 49), (40, 1031)]
+)
 def test_rows(isa, shape):
     for dtype in (torch.float32, torch.bfloat16, torch.float16):
         for function, *inputs in row_functions((torch.randn(shape) * 2).to(dtype)):
@@ -199,17 +204,25 @@ def test_normalization_of_layers_and_batches(statistics):
 def test_first_extremes(isa, dtype):
     x = draw((37, 5, 603), dtype)
     x[0], x[1, 0] = -torch.inf if dtype.is_floating_point else torch.iinfo(dtype).min, x.max()
-    for each in (x, -x, x[..., :10], x.mT):
+    for each in (x, -x, x[..., :10], x.mT, x.permute(1, 2, 0)):
         for axis in range(3):
             for function in (tf.argmax, tf.argmin):
                 assert_same(function(each, axis), function(each.as_subclass(Unknown), axis))
 
 
-@pytest.mark.parametrize("function", [tf.reduce_logsumexp, tf.math.reduce_variance])
+@pytest.mark.parametrize(
+    "function",
+    [
+        partial(tf.reduce_logsumexp, axis=-1),
+        partial(tf.math.reduce_variance, axis=-1),
+        partial(tf.nn.sparse_softmax_cross_entropy_with_logits, [0, 8, 2, 2, 5]),
+        partial(tf.nn.softmax_cross_entropy_with_logits, torch.eye(5, 9)),
+    ],
+)
 def test_the_input_may_change_afterwards(function):
     def in_place(x):
         y = x + 0
-        return y.sub_(function(y, -1, keepdims=True))
+        return y.sub_(function(y).unsqueeze(-1))
 
     check(in_place, torch.randn(5, 9))
 
@@ -219,6 +232,8 @@ def test_the_input_may_change_afterwards(function):
     [
         ((131, 300), (300, 77)),
         ((9, 700), (700, 731)),
+        ((2, 21, 4100), (2, 4100, 170)),
+        ((1601, 20), (20, 70)),
         ((5, 201, 140), (140, 17)),
         ((2, 3, 55, 129), (2, 3, 129, 65)),
     ],
@@ -235,7 +250,7 @@ def test_threads_change_no_result():
     x, y = torch.randn(333, 170), torch.randn(170, 590)
     works = [partial(tf.matmul, x, y), partial(tf.nn.moments, y, [0, 1]), partial(tf.norm, y)]
     first = [work() for work in works]
-    for count in (1, 7, 32):
+    for count in (1, 7, 16):
         torch.set_num_threads(count)
         assert_same([work() for work in works], first, 0 if _SLOW_BLAS else 256)
 
@@ -307,22 +322,52 @@ def test_triangles(isa, batch, n, k, dtype):
     ]
 
 
-def test_uniform_numbers_are_those_of_torch(isa):
+def test_uniform_numbers_are_those_of_torch():
     def stream(uniform):
         torch.manual_seed(3)
-        sizes = [(624 * 7,), (4097,), (5,), (70, 90)]
+        sizes = [(2**14,), (5,), (2**14 + 1,), (171, 190)]
         return [part for size in sizes for part in (uniform(size), torch.randn(1))], torch.get_rng_state()
 
     assert_same(stream(tf.random.uniform), stream(torch.rand))
-    assert_same(tf.random.stateless_uniform([5000], [1, 2])[:9], tf.random.stateless_uniform([9], [1, 2]))
+
+
+def test_a_seed_gives_the_same_numbers_on_each_route(isa):
+    for shape in ([], [0, 3], [624], [70, 90]):
+        state = seeding._twister([1, 2])
+        assert_same(tf.random.stateless_uniform(shape, [1, 2]), seeding._uniform_formula(state, shape), 0)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpoints_draw_a_large_mask_again(reentrant):
+    x = torch.ones(200, 100, requires_grad=True)
+    # Only the forward pass runs under a dispatch mode.
+    with FlopCounterMode(display=False):
+        y = checkpoint(tf.nn.dropout, x, 0.5, use_reentrant=reentrant)
+    y.sum().backward()
+    assert torch.equal(x.grad, y)
+    assert abs(y.mean() - 1) < 0.05
+    assert not torch.equal(y, tf.nn.dropout(x, 0.5))
+
+
+def test_a_long_row_loses_no_digits(isa):
+    x = torch.zeros(1, 2**20)
+    check(partial(tf.nn.softmax_cross_entropy_with_logits, torch.full_like(x, 1e-6)), x, ulps=8, order=0)
 
 
 def test_threads_share_no_numbers():
     firsts = []
-    work = lambda: firsts.extend(tuple(tf.random.uniform([5000])[:4].tolist()) for _ in range(200))  # noqa: E731
+
+    def work():
+        firsts.extend(tuple(tf.nn.dropout(torch.ones(2**14), 0.5)[:64].tolist()) for _ in range(200))
+
     threads = [threading.Thread(target=work) for _ in range(2)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
     assert len(set(firsts)) == 400
+
+
+def test_tangent_of_l2_loss_keeps_its_dtype():
+    x = torch.ones(3)
+    assert_same(torch.func.jvp(tf.nn.l2_loss, (x,), (x,))[1], torch.tensor(3.0))

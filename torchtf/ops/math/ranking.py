@@ -40,7 +40,7 @@ from torchtf.ops.math.operands import (
     widened,
 )
 from torchtf.ops.math.sorting import stable_order
-from torchtf.ops.math.summaries import is_large
+from torchtf.ops.math.summaries import is_large, memory_order
 
 _ORDERED = REAL | BOOL
 _NARROW = BOOL | HALF | {torch.uint8, torch.int8, torch.int16}
@@ -76,10 +76,15 @@ def _first_extreme_formula(x: Tensor, axis: int, greatest: bool) -> Tensor:
     return (torch.max(key, axis) if greatest else torch.min(key, axis)).indices
 
 
+def _has_kernel(x: Tensor, axis: int, greatest: bool) -> bool:
+    """The kernel's vectors lie along the axis, or else across it."""
+    return x.dtype in KERNEL_DTYPES and (
+        x.numel() < _SMALL or (x.is_contiguous() and not 1 < x.stride(axis) < 8)
+    )
+
+
 _first_extreme = accelerate(
-    "first_extreme(Tensor x, int axis, bool greatest) -> Tensor",
-    _first_extreme_formula,
-    lambda x, axis, greatest: x.dtype in KERNEL_DTYPES,
+    "first_extreme(Tensor x, int axis, bool greatest) -> Tensor", _first_extreme_formula, _has_kernel
 )
 
 
@@ -98,7 +103,11 @@ def _position(
     if x.dtype in _NARROW and is_large(x):
         # A copy and the kernel together outrun torch's scalar search.
         x = _without_losers(x.float(), x.dtype, greatest) if x.dtype in HALF else x.float()
-    index = _first_extreme(x, axis, greatest)
+    if not x.is_contiguous() and (order := memory_order(x)):
+        index = _first_extreme(x.permute(order), order.index(axis), greatest).unsqueeze(order.index(axis))
+        index = index.movedim(list(range(x.dim())), order).squeeze(axis).contiguous()
+    else:
+        index = _first_extreme(x, axis, greatest)
     return index if dtype is torch.int64 else index.to(dtype)
 
 

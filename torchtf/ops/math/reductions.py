@@ -72,14 +72,20 @@ def _sum(x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
 
 
 def _save_factors(ctx: Any, inputs: tuple[Tensor, int], output: Tensor) -> None:
-    ctx.save_for_backward(inputs[0])
+    # The copy leaves the caller free to write to the result.
+    ctx.save_for_backward(inputs[0], output.detach().clone())
     ctx.axis = inputs[1]
 
 
 def _product_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-    # Eager torch divides the product by each factor, which fails once the product overflows or underflows.
-    x = ctx.saved_tensors[0].conj()
-    return cumprod(x, ctx.axis, True) * cumprod(x, ctx.axis, True, True) * grad.unsqueeze(ctx.axis), None
+    x, result = ctx.saved_tensors
+    x, grad = x.conj(), grad.unsqueeze(ctx.axis)
+    if plain(result) and not torch.is_grad_enabled():
+        size, limits = result.abs(), torch.finfo(x.dtype)
+        if torch.equal(size, size.clamp(limits.tiny, limits.max)):
+            return result.conj().unsqueeze(ctx.axis) / x * grad, None
+    # Eager torch always divides the product by each factor, which fails once it overflows or underflows.
+    return cumprod(x, ctx.axis, True) * cumprod(x, ctx.axis, True, True) * grad, None
 
 
 _multiplied = define(
@@ -94,11 +100,6 @@ _multiplied = define(
 def _product_along(x: Tensor, axis: int, keepdims: bool) -> Tensor:
     if x.dtype not in INEXACT or not differentiated(x):
         return torch.prod(x, axis, keepdims, dtype=x.dtype)
-    if plain(x):
-        result, limits = torch.prod(x, axis, keepdims), torch.finfo(x.dtype)
-        size = result.detach().abs()
-        if torch.equal(size, size.clamp(limits.tiny, limits.max)):
-            return result
     result = _multiplied(x, axis)
     return result.unsqueeze(axis) if keepdims else result
 

@@ -10,11 +10,13 @@ from torch import Tensor
 from torchtf._core.dtypes import HALF
 from torchtf._native import accelerate
 from torchtf.ops.arrays.indices import bounded
+from torchtf.ops.math.exponentials import exp
 from torchtf.ops.math.operands import differentiated, highest, narrowed, plain, widened
 from torchtf.ops.math.reductions import reduce_max
+from torchtf.ops.math.summaries import is_large
 
 _DTYPES = HALF | {torch.float32}
-# One thread takes each row, and adds it up in two levels.
+# One thread takes each row.
 _LONGEST = 2**20
 
 
@@ -54,7 +56,7 @@ def log_sum(x: Tensor, axes: list[int]) -> Tensor:
     if x.dtype is torch.float16 and differentiated(x):
         # Beside an infinity nothing is shifted, and a term that overflows in TensorFlow has no gradient.
         exponents = exponents + torch.where(exponents > math.log(highest(x.dtype)), math.inf, 0)
-    return exponents.exp_().sum(axes, True).log() + shift
+    return (exp(exponents) if is_large(x) else exponents.exp_()).sum(axes, True).log() + shift
 
 
 def dense_loss(x: Tensor, labels: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ def is_large(x: Tensor) -> bool:
 
 def is_ragged(x: Tensor, axes: list[int]) -> bool:
     """Whether torch's extremes would leave many elements beyond whole vectors, to a scalar loop."""
-    return x.shape[-1] < 256 if x.dim() - 1 in axes else x.shape[-1] % 64 != 0
+    return x.shape[-1] < 256 and x.shape[-1] % 32 > (4 if x.dim() - 1 in axes else 0)
 
 
 def _has_kernel(x: Tensor, axes: list[int], *_: object) -> bool:
@@ -37,26 +37,26 @@ def _has_kernel(x: Tensor, axes: list[int], *_: object) -> bool:
     return not later or later[-1] - later[0] < len(later)
 
 
+def memory_order(x: Tensor) -> list[int] | None:
+    """Return the permutation that makes a large `x` contiguous, if it needs one and has one."""
+    if not is_large(x) or x.layout is not torch.strided or x.is_contiguous():
+        return None
+    order = sorted(range(x.dim()), key=x.stride, reverse=True)
+    return order if x.permute(order).is_contiguous() else None
+
+
 def _in_memory_order(formula: Callable[..., Any], op: Callable[..., Any]) -> Callable[..., Any]:
     """Return `formula`, with `op` on a contiguous view in its place where `x` is a permuted dense tensor."""
 
     def fallback(x: Tensor, axes: list[int], keepdims: bool, *rest: int) -> Any:
-        if (
-            not is_large(x)
-            or x.dtype is not torch.float32
-            or x.layout is not torch.strided
-            or x.is_contiguous()
-        ):
-            return formula(x, axes, keepdims, *rest)
-        order = sorted(range(x.dim()), key=x.stride, reverse=True)
-        if not (dense := x.permute(order)).is_contiguous():
+        if x.dtype is not torch.float32 or not (order := memory_order(x)):
             return formula(x, axes, keepdims, *rest)
 
         def restored(y: Tensor) -> Tensor:
             y = y.movedim(list(range(x.dim())), order)
             return (y if keepdims else y.squeeze(axes)).contiguous()
 
-        return tree_map(restored, op(dense, [order.index(axis) for axis in axes], True, *rest))
+        return tree_map(restored, op(x.permute(order), [order.index(axis) for axis in axes], True, *rest))
 
     return fallback
 
@@ -86,7 +86,7 @@ def _summary_formula(x: Tensor, axes: list[int], keepdims: bool, how: int) -> Te
     if how == NORM:
         return _norm(x, axes, keepdims)
     squares = (x * x).sum(axes, keepdims)
-    return squares if how == SQUARES else squares * 0.5
+    return squares if how == SQUARES else squares.mul_(0.5)
 
 
 def _save_summary(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -180,9 +180,9 @@ _moments: Callable[..., tuple[Tensor, Tensor]] = define(
 )
 
 
-def spared(x: Tensor) -> Tensor:
+def spared(x: Tensor, other: Tensor | None = None) -> Tensor:
     """Return `x` for an op that saves it, or a copy if the op will: `x -= op(x)` is common."""
-    return x.clone() if x.requires_grad and torch.is_grad_enabled() else x
+    return x.clone() if differentiated(x, other) and readable(x) else x
 
 
 def mean_and_variance(x: Tensor, axes: list[int], keepdims: bool) -> tuple[Tensor, Tensor]:

@@ -19,6 +19,7 @@ from torchtf.ops.math.casts import cast
 from torchtf.ops.math.elementwise import fused
 from torchtf.ops.math.operands import differentiated, narrowed, operand, pair, widened
 from torchtf.ops.math.softmax_rows import cross_entropy_rows, dense_loss, has_kernel, sparse_loss
+from torchtf.ops.math.summaries import spared
 
 
 def require_same_shape(op: str, /, **tensors: Tensor) -> None:
@@ -113,7 +114,7 @@ def _dense(labels: TensorLike | None, logits: TensorLike | None, axis: IntLike |
         x, y = x.movedim(axis, -1), y.movedim(to_axis(op, "axis", axis, y.dim()), -1)
     if not same_shape(x.shape, y.shape):
         x, y = _rows_in_step(op, x, y)
-    return cross_entropy_rows(x, y) if has_kernel(x) else narrowed(dense_loss(widened(x), y), x)
+    return cross_entropy_rows(spared(x, y), y) if has_kernel(x) else narrowed(dense_loss(widened(x), y), x)
 
 
 def _rows_in_step(op: str, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
@@ -134,7 +135,6 @@ def softmax_cross_entropy_with_logits(
     """Return the cross-entropy of `labels`, a distribution along `axis`, with `softmax(logits)`.
 
     The gradient is `softmax(logits) - labels`, as in TensorFlow, even for labels that do not sum to 1.
-    It may read `logits` again, so do not write to them before the backward pass.
 
     >>> tf.nn.softmax_cross_entropy_with_logits([[0.0, 1.0]], [[0.0, 1.0]])
     tensor([0.3133])
@@ -181,7 +181,6 @@ def sparse_softmax_cross_entropy_with_logits(
     """Return the cross-entropy of class numbers `[...]` with the softmax of `[..., classes]`.
 
     No label is ignored: one out of range raises on the CPU, and gives NaN on other devices.
-    The gradient may read `logits` again, so do not write to them before the backward pass.
 
     >>> tf.nn.sparse_softmax_cross_entropy_with_logits([1], [[0.0, 1.0]])
     tensor([0.3133])
@@ -197,7 +196,8 @@ def sparse_softmax_cross_entropy_with_logits(
         )
     if has_kernel(x):
         # Under autocast, torch's losses are float32.
-        return cross_entropy_rows(widened(x) if torch.is_autocast_enabled("cpu") else x, classes.long())
+        widens = x.dtype in HALF and torch.is_autocast_enabled("cpu")
+        return cross_entropy_rows(x.float() if widens else spared(x), classes.long())
     return sparse_loss(x, classes.long())
 
 
