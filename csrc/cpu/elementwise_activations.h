@@ -71,8 +71,8 @@ TORCHTF_INLINE Floats selu(Floats x) {
 
 // exp(-x^2 * factor), for a power of two. The square's rounding error would be magnified.
 TORCHTF_INLINE Floats bell(Floats x, float factor) {
-  const Floats a = at_most(abs(x), 17), scaled = a * -factor, power = fused(scaled, a, Floats{});
-  const Floats value = exp_within(at_least(power, -150));
+  const Floats a = at_most(abs(x), 19), scaled = a * -factor, power = fused(scaled, a, Floats{});
+  const Floats value = exp_within(at_least(power, -kVanishing));
   return value * fused(scaled, a, -power) + value;
 }
 

@@ -53,8 +53,15 @@ TORCHTF_INLINE Longs int64_divided(Longs x, Longs y) {
 
 // The remainder with the sign of x. The product of a short quotient and a float32 is exact.
 TORCHTF_INLINE Doubles truncatemod(Doubles x, Doubles y) {
-  const Doubles top = abs(x), bottom = at_most(abs(y), 1e150), result = signed_as(divided<true, true>(top, bottom), x);
-  return patched(result, top > bottom * 0x1p26, [](double a, double b) { return __builtin_fmod(a, b); }, x, y);
+  constexpr uint64_t kDigits = (uint64_t{1} << 52) - 1;
+  const Doubles bottom = at_most(abs(y), 1e150);
+  Doubles top = abs(x);
+  // A long quotient goes in steps, by the divisor times a power of two.
+  for (Mask<Doubles> far; any(far = top > bottom * 0x1p26);) {
+    const auto step = (Doubles)(((LongWords)bottom & kDigits) | ((LongWords)(top * 0x1p-25) & ~kDigits));
+    top = far ? divided<true, true>(top, step) : top;
+  }
+  return signed_as(divided<true, true>(top, bottom), x);
 }
 
 TORCHTF_INLINE Doubles floormod(Doubles x, Doubles y) {

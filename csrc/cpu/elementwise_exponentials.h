@@ -9,7 +9,10 @@ namespace {
 // log(2) in two parts. The first is short, so its products with exponents are exact.
 constexpr float kLog2High = 0x1.62ep-1f, kLog2Low = kLog2 - kLog2High;
 
-// exp(x) for -150 <= x <= 150.
+// Here the factors of `exp_within` are 0. Reaching 0 by underflow is several times slower.
+constexpr float kVanishing = 176;
+
+// exp(x) for -kVanishing <= x <= 150.
 TORCHTF_INLINE Floats exp_within(Floats x) {
   // Adding this rounds to sixteenths, and leaves their number in the low bits.
   constexpr float kShift = 0x1.8p19f, kTaylor[] = {1. / 2, 1. / 6, 1. / 24};
@@ -27,9 +30,9 @@ TORCHTF_INLINE Floats exp_within(Floats x) {
 }
 
 // exp(-x) for x >= 0.
-TORCHTF_INLINE Floats decay(Floats x) { return exp_within(-at_most(x, 150)); }
+TORCHTF_INLINE Floats decay(Floats x) { return exp_within(-at_most(x, kVanishing)); }
 
-TORCHTF_INLINE Floats exp(Floats x) { return exp_within(at_least(at_most(x, 150), -150)); }
+TORCHTF_INLINE Floats exp(Floats x) { return exp_within(at_least(at_most(x, 150), -kVanishing)); }
 
 // exp(x) is scale * (1 + excess).
 struct Growth {

@@ -197,7 +197,9 @@ void for_rows(const SoftmaxJob& job, const Body& body) {
 }
 
 // exp(x - top).
-TORCHTF_INLINE V odds(V x, V top) { return elementwise::exp_within(elementwise::at_least(x - top, -150)); }
+TORCHTF_INLINE V odds(V x, V top) {
+  return elementwise::exp_within(elementwise::at_least(x - top, -elementwise::kVanishing));
+}
 
 // Writes function(softmax, others...) for the rows x, and returns the factor that turns odds into softmax.
 template <class Rows, class Out, class Function, class X, class... Others>
