@@ -64,7 +64,7 @@ void add_slices(const float* x, int64_t count, int64_t slices, int64_t size, flo
   });
 }
 
-Tensor matmul(const Tensor& left, const Tensor& right) {
+[[maybe_unused]] Tensor matmul(const Tensor& left, const Tensor& right) {
   const Batch a("matmul", left, left), b("matmul", right, left);
   check_dtype("matmul", "a", left, ScalarType::Float);
   TORCHTF_CHECK(a.columns == b.rows, "matmul: shapes ", a.sizes, " and ", b.sizes, " do not fit");

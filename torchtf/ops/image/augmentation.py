@@ -12,10 +12,12 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_ints
 from torchtf._core.tracing import known, readable
+from torchtf.ops.arrays.slicing import flipped
 from torchtf.ops.image.adjustments import adjust_brightness, adjust_contrast, adjust_hue, adjust_saturation
 from torchtf.ops.image.inputs import to_image
 from torchtf.ops.random.distributions import uniform
 from torchtf.ops.random.seeding import draw, op_key
+from torchtf.ops.where import where
 
 
 def _uniform(op: str, image: TensorLike, low: float, high: float, seed: int | None) -> tuple[Tensor, Tensor]:
@@ -82,10 +84,9 @@ def random_saturation(image: TensorLike, lower: float, upper: float, seed: int |
 def _random_flip(op: str, image: TensorLike, axis: int, seed: int | None) -> Tensor:
     x = to_image(op, "image", image)
     flips = draw(op_key(op, seed), "uniform", [*x.shape[:-3], 1, 1, 1], torch.float32, x.device) < 0.5
-    bits = as_signed(x)
     if readable(flips) and flips.numel() == 1:
-        return as_dtype_of(bits.flip(axis), x) if flips else snapshot(x, x)
-    return as_dtype_of(torch.where(flips, bits.flip(axis), bits), x)
+        return flipped(x, [axis]) if flips else snapshot(x, x)
+    return where(flips, flipped(x, [axis]), x)
 
 
 @export("image.random_flip_left_right")
