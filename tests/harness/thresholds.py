@@ -20,7 +20,7 @@ _LOWEST = {
     "math.summaries": {"_LARGE": 0},
     "nn.convolving": {"_DIRECT_WORK": 0},
     "nn.softmax": {"_FEW": 0},
-    "random.seeding": {"_BULK": 1},
+    "random.seeding": {"BULK": 1},
 }
 _CHANGES = [
     *((vars(import_module(f"torchtf.ops.{module}")), sizes) for module, sizes in _LOWEST.items()),
