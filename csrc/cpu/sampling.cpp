@@ -33,7 +33,7 @@ struct alignas(64) CacheLine {
 };
 
 std::unique_ptr<CacheLine[]> scratch_row(int64_t length) {
-  return std::unique_ptr<CacheLine[]>(new CacheLine[length / 16 + 1]);
+  return std::unique_ptr<CacheLine[]>(new CacheLine[length / 16 + 2]);
 }
 
 // Interpolates along rows and then between them. It keeps the last two, which the next row often shares.

@@ -40,8 +40,10 @@ void filter_row(const S* image, int64_t channels, int64_t length, Taps rows, int
   vec::for_channels(0, 1, length, [=](auto some, int64_t, int64_t c) __attribute__((always_inline)) {
     some.write(scratch + c, blend(some, image + c, length, rows, row));
   });
-  vec::for_channels(0, columns.results, channels, [=](auto some, int64_t x, int64_t c) __attribute__((always_inline)) {
-    some.write(out + x * channels + c, blend(some, scratch + c, channels, columns, x));
+  // Reading past a pixel's few channels takes one load, in place of one for each.
+  scratch[length] = scratch[length + 1] = scratch[length + 2] = 0;
+  vec::for_channels(0, columns.results, channels, [=]<class C>(C, int64_t x, int64_t c) __attribute__((always_inline)) {
+    C::write(out + x * channels + c, blend(vec::Channels<C::kWidth>(), scratch + c, channels, columns, x));
   });
 }
 

@@ -23,7 +23,7 @@ struct Taps {
 TORCHTF_SIMD_DECLARE(
     template <class S> void lerp_columns(const S* row, int64_t channels, const Between* columns, int64_t count, float* out);
     void lerp_rows(const float* upper, const float* lower, float fraction, int64_t length, float* out);
-    // `scratch` has room for a row of the image, which is `length` elements long.
+    // `scratch` has room for a row of the image, which is `length` elements long, and for three more.
     template <class S> void filter_row(const S* image, int64_t channels, int64_t length, Taps rows, int64_t row,
                                        Taps columns, float* scratch, float* out);)
 

@@ -85,11 +85,16 @@ def _blended(
     return blend_axis(blend_axis(x.float(), *first), *second)
 
 
+def _suits_resampling(x: Tensor, rows: Tensor, row_weights: Tensor, columns: Tensor, *_: object) -> bool:
+    """The kernel's vectors lie across the channels, so a wide filter on a large grey image wastes them."""
+    return _has_kernel(x) and (x.shape[3] > 1 or columns.shape[1] < 8 or x.numel() < 2**14)
+
+
 _resample = accelerate(
     "resample(Tensor x, Tensor rows, Tensor row_weights, Tensor columns, Tensor column_weights, bool linear)"
     " -> Tensor",
     _blended,
-    _has_kernel,
+    _suits_resampling,
     setup=_save_taps,
     backward=_backward,
 )
