@@ -186,6 +186,13 @@ def test_gradient_of_resize(method, size):
     assert_same(squared(lambda x: tf.image.resize(x, size, method)), squared(by_channel), 2048)
 
 
+@pytest.mark.parametrize("flip", [tf.image.random_flip_left_right, tf.image.random_flip_up_down])
+def test_gradient_of_random_flips(flip):
+    x = torch.randn(40, 5, 6, 3, requires_grad=True)
+    y = flip(x)
+    assert torch.equal(torch.autograd.grad(y, x, y)[0], x)
+
+
 def test_pixels_that_resize_skips_have_no_gradient():
     x = torch.randn(1, 90, 90, 3, requires_grad=True)
     y = tf.image.resize(x, [9, 9], "nearest")

@@ -1,6 +1,7 @@
 """Random changes to images. They have TensorFlow's distributions, but not its streams."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -12,6 +13,8 @@ from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_ints
 from torchtf._core.tracing import known, readable
+from torchtf._native import define
+from torchtf.ops.arrays.rules import keep_options
 from torchtf.ops.arrays.slicing import flipped
 from torchtf.ops.image.adjustments import adjust_brightness, adjust_contrast, adjust_hue, adjust_saturation
 from torchtf.ops.image.inputs import to_image
@@ -81,12 +84,22 @@ def random_saturation(image: TensorLike, lower: float, upper: float, seed: int |
     return adjust_saturation(*_factor("random_saturation", image, lower, upper, seed))
 
 
+# It is its own transpose, so the gradient takes the same two passes.
+_flip_some: Callable[..., Tensor] = define(
+    "flip_some(Tensor x, Tensor flips, int axis) -> Tensor",
+    lambda x, flips, axis: where(flips, flipped(x, [axis]), x),
+    setup=keep_options,
+    backward=lambda ctx, grad: (_flip_some(grad, *ctx.options), None, None),
+    inline=True,
+)
+
+
 def _random_flip(op: str, image: TensorLike, axis: int, seed: int | None) -> Tensor:
     x = to_image(op, "image", image)
     flips = draw(op_key(op, seed), "uniform", [*x.shape[:-3], 1, 1, 1], torch.float32, x.device) < 0.5
     if readable(flips) and flips.numel() == 1:
         return flipped(x, [axis]) if flips else snapshot(x, x)
-    return where(flips, flipped(x, [axis]), x)
+    return _flip_some(x, flips, axis)
 
 
 @export("image.random_flip_left_right")
