@@ -17,10 +17,15 @@ struct Spares {
   std::vector<torch::stable::Tensor> blocks;
 
   // The newest block of exactly that size, since a storage with more would show them when it is saved.
+  // Failing that, the oldest are freed to make up for the new one, so that changing sizes do not pile up.
   std::optional<torch::stable::Tensor> take(int64_t bytes) {
+    std::vector<torch::stable::Tensor> dropped;  // Freed outside the lock, since that may wait for the GIL.
     const std::lock_guard lock(mutex);
     const auto found = std::find_if(blocks.begin(), blocks.end(), [=](const auto& b) { return b.numel() == bytes; });
-    if (found == blocks.end()) return std::nullopt;
+    if (found == blocks.end()) {
+      for (; bytes > 0 && !blocks.empty(); blocks.pop_back()) bytes -= dropped.emplace_back(blocks.back()).numel();
+      return std::nullopt;
+    }
     const torch::stable::Tensor block = *found;
     blocks.erase(found);
     return block;

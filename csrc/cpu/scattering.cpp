@@ -134,8 +134,8 @@ void write_slices(const Slices& slices, const void* initial, const Tensor& indic
       const int64_t scale = out.element_size() / sizeof(T), total = out.numel() * scale, width = slices.elements * scale;
       const T *start = static_cast<const T*>(initial), *in = input_data<T>(dense);
       T* data = output_data<T>(out);
-      // Many single elements within the cache cost less to update than to list.
-      if (width != 1 || bytes_of(out) > (8 << 20) || slices.count < total / 2) {
+      // Single elements within the cache cost less to update than to list, unless the copy is most of the work.
+      if (width != 1 || bytes_of(out) > (slices.count < total / 2 ? 2 * kGrainBytes : 8 << 20)) {
         return update_slices(slices, list, start, in, data, total, width, combine);
       }
       initialise(data, start, 0, total);

@@ -7,8 +7,9 @@ from torchtf.ops.math import elementwise
 
 # By module, each size from which a quicker path starts, and what lets any tensor with an element take it.
 _LOWEST = {
-    "arrays.gathering": {"_TRAINED_ELEMENTS": 1},
+    "arrays.gathering": {"_TRAINED_ELEMENTS": 1, "SMALL_ELEMENTS": 1},
     "arrays.joining": {"SMALL_ELEMENTS": 0},
+    "arrays.rules": {"_FRESH_BYTES": 1},
     "arrays.slicing": {"SMALL_ELEMENTS": 0},
     "arrays.tiling": {"_FEW": 1},
     "filling": {"_KERNEL_BYTES": 1},

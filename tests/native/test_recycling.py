@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._pytree import tree_leaves
 
 import torchtf as tf
 from torchtf import _native
@@ -106,6 +107,39 @@ def test_an_earlier_use_leaves_no_trace(use):
     assert not vars(y.untyped_storage())
     assert y.untyped_storage().nbytes() == y.nbytes
     assert y.resize_(2 * SIZE)[:SIZE].eq(3).all()
+
+
+def test_a_kept_storage_does_not_become_copy_on_write():
+    storage = large(1).untyped_storage()
+    large(2)
+    assert not torch._C._is_cow_tensor(torch.empty(0).set_(storage))
+
+
+def test_a_mode_never_gets_a_spare_block():
+    seen = []
+
+    class Keep(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append((args, function(*args, **(kwargs or {}))))
+            return seen[-1][1]
+
+    recycled()
+    with Keep():
+        large(3)
+    assert not [x for x in tree_leaves(seen) if getattr(x, "dtype", None) is torch.uint8]
+
+
+def test_a_block_of_another_size_makes_way(monkeypatch):
+    blocks, add_spare = [], torch.ops.torchtf_kernels.add_spare
+
+    def noted(block):
+        blocks.append(StorageWeakRef(block.untyped_storage()))
+        add_spare(block)
+
+    monkeypatch.setattr(torch.ops.torchtf_kernels, "add_spare", noted)
+    for extra in range(3):
+        tf.zeros([SIZE + extra])
+    assert [block.expired() for block in blocks] == [True, True]
 
 
 def test_a_recycled_result_is_saved_as_any_other():

@@ -141,7 +141,7 @@ DIFFERENTIABLE = {
     "tile": lambda x: tf.tile(x, [2, 3]),
     "repeat": lambda x: tf.repeat(x, 2, 1),
     "concat, reverse and roll": lambda x: tf.roll(
-        tf.reverse(tf.concat([x.repeat(22_000, 1), x], 0), [1]), 1, 0
+        tf.reverse(tf.concat([x.repeat(22_000, 1)] * 2, 1), [1]), 1, 0
     )[:2],
     "no padding": lambda x: tf.pad(x, [[0, 0], [0, 0]]),
 }
@@ -157,6 +157,44 @@ def test_derivatives(function):
     )
     assert torch.equal(torch.vmap(function)(x[None])[0], function(x))
     function(x).relu_().sum().backward()
+
+
+INDEXED = {
+    "gather_nd": (tf.gather_nd, [[1, 2], [0, 1]]),
+    "gather by batch": (lambda x, i: tf.gather(x.repeat(1, 2**15), i, batch_dims=1), [[1], [2]]),
+    "gather of a slice": (lambda x, i: tf.gather(x.repeat(2**10, 1), i[:, :2]), [[1, 0, 0], [1, 1, 0]]),
+    "scatter_nd": (lambda x, i: tf.scatter_nd(i, x, [2, 2, 3]), [[1, 0], [0, 1]]),
+    "scatter update": (lambda x, i: tf.tensor_scatter_nd_update(x, i, x[0, :1]), [[1, 2]]),
+    "partition": (lambda x, i: tf.dynamic_partition(x, i, 2)[1], [0, 1]),
+    "stitch": (lambda x, i: tf.dynamic_stitch([i], [x]), [1, 0]),
+    "reverse_sequence": (lambda x, i: tf.reverse_sequence(x, i, 1), [2, 3]),
+}
+
+
+@pytest.mark.parametrize(("function", "indices"), INDEXED.values(), ids=INDEXED)
+def test_indices_may_change_before_the_backward_pass(function, indices):
+    def gradient(index):
+        x = torch.arange(6.0).view(2, 3).requires_grad_()
+        y = function(x, index)
+        with torch.inference_mode():
+            index.zero_()
+        return torch.autograd.grad(y, x, torch.arange(y.numel()).view(y.shape))[0]
+
+    index = torch.tensor(indices, dtype=torch.int32)
+    with torch.inference_mode():
+        unsaveable = index.clone()
+    y, pull_back = torch.func.vjp(lambda x: function(x, index), torch.arange(6.0).view(2, 3))
+    (expected,) = pull_back(torch.arange(y.numel()).view(y.shape))
+    assert torch.equal(gradient(index), expected)
+    assert torch.equal(gradient(unsaveable), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+def test_searchsorted_stops_before_the_nans_of_a_long_row(dtype):
+    row = torch.arange(2000, dtype=dtype)
+    assert tf.searchsorted(row, row[[7, 1500]]).tolist() == [7, 1500]
+    keys, row[900:] = row[[7, 1500]], torch.nan
+    assert tf.searchsorted(row, keys).tolist() == [7, 900]
 
 
 def leaf(*shape):

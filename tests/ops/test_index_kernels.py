@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves
 import torchtf as tf
 from tests.harness.compare import assert_same
 from torchtf import _native
+from torchtf.ops.arrays import rules
 
 pytestmark = pytest.mark.skipif(not _native.instruction_sets(), reason="no kernels")
 
@@ -119,7 +120,8 @@ CASES = {
 
 
 @pytest.fixture(autouse=True)
-def two_threads():
+def two_threads_and_every_kernel(monkeypatch):
+    monkeypatch.setattr(rules, "_FRESH_BYTES", 1)
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     yield

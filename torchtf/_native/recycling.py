@@ -6,6 +6,7 @@ watched until no tensor uses them.
 """
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, UntypedStorage
-from torch._C import _storage_Use_Count
+from torch._C import DisableTorchFunction, _storage_Use_Count
 
 LEAST_BYTES = 16 << 20
 LEAST_ELEMENTS = LEAST_BYTES // 16
@@ -53,11 +54,12 @@ def watch(result: Any) -> Any:
 
 def _watch(result: Tensor) -> None:
     """Hold the storage that a kernel has just made, if it is large and within the limit."""
-    size = result.nbytes if torch._C._has_storage(result) else 0
-    if not (LEAST_BYTES <= size <= _LIMIT_BYTES and result.is_cpu):
+    if not (result.is_cpu and torch._C._has_storage(result)):
         return
     storage = result.untyped_storage()
-    address = storage.data_ptr()
+    address, size = storage.data_ptr(), storage.nbytes()
+    if not LEAST_BYTES <= size <= _LIMIT_BYTES:
+        return
     if sum(_sizes.values()) - _sizes.get(address, 0) + size > _LIMIT_BYTES:
         release()
     _sizes[address], watched[address] = size, storage
@@ -67,19 +69,22 @@ def _watch(result: Tensor) -> None:
 def collect() -> None:
     """Give the kernels each watched block that no tensor uses."""
     for address in list(watched):
-        if (block := _taken_over(address)) is not None:
-            torch.ops.torchtf_kernels.add_spare(block)
+        # `untyped_storage()` gives its callers this very object, which the storage counts only once.
+        if sys.getrefcount(watched.get(address)) > 2:
+            continue
+        storage = watched.get(address)
+        if storage is None or _storage_Use_Count(storage._cdata) > 1:
+            continue
+        if watched.pop(address, None) is not storage:  # Another thread came first.
+            continue
+        if storage.nbytes() == _sizes.get(address) and storage.resizable() and not storage.is_shared():
+            # A mode might keep the block, which the next result overwrites.
+            with DisableTorchFunction():
+                # A new storage, copied on write: if anything revives the old one, torch keeps the two apart.
+                block = torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)._lazy_clone()
+                del storage
+                torch.ops.torchtf_kernels.add_spare(block)
             _release_later()
-
-
-def _taken_over(address: int) -> Tensor | None:
-    storage = watched.get(address)
-    if storage is None or _storage_Use_Count(storage._cdata) > 1 or watched.pop(address, None) is not storage:
-        return None
-    if storage.nbytes() != _sizes.get(address) or storage.is_shared() or not storage.resizable():
-        return None
-    # A new storage, copied on write: should anything still hold the old one, torch keeps the two apart.
-    return torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)._lazy_clone()
 
 
 def release() -> None:

@@ -18,7 +18,7 @@ from torchtf._core.tracing import readable, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.gathering import masked_take, require_batch, take
 from torchtf.ops.arrays.indices import flat_rows, ignores_bad_indices, require_inside, to_indices
-from torchtf.ops.arrays.rules import is_dense
+from torchtf.ops.arrays.rules import is_dense, keep_copies
 
 KERNEL_DTYPES = INDEX | {torch.float32, torch.float64}
 
@@ -103,7 +103,7 @@ def _summed(index: Tensor, values: Tensor, sizes: list[int], ignore: bool = Fals
 
 
 def _save_read(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
-    ctx.save_for_backward(inputs[1])
+    keep_copies(ctx, inputs[1])
     ctx.sizes = list(inputs[0].shape)
 
 
@@ -119,7 +119,7 @@ _scatter_nd: Callable[..., Tensor] = accelerate(
     "scatter_nd(Tensor indices, Tensor updates, int[] shape) -> Tensor",
     _summed,
     lambda index, values, sizes: values.dtype in KERNEL_DTYPES,
-    setup=lambda ctx, inputs, output: ctx.save_for_backward(inputs[0]),
+    setup=lambda ctx, inputs, output: keep_copies(ctx, inputs[0]),
     backward=lambda ctx, grad: (None, read_slices(grad, *ctx.saved_tensors), None),
 )
 

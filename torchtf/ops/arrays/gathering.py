@@ -13,11 +13,8 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, to_axis, to_int
 from torchtf._core.tracing import known, readable, same_shape
 from torchtf._native import accelerate
-from torchtf.ops.arrays.indices import (
-    bounded,
-    require_inside,
-    to_indices,
-)
+from torchtf.ops.arrays.indices import bounded, require_inside, to_indices
+from torchtf.ops.arrays.rules import SMALL_ELEMENTS
 
 _SUMMED = (torch.float32, torch.float64, torch.bfloat16)
 # Below this size, torch's own autograd costs less than a Function does.
@@ -62,12 +59,18 @@ def _untaken(grad: Tensor, indices: Tensor, sizes: list[int], axis: int, batch: 
 def _pays(x: Tensor, indices: Tensor, axis: int, batch: int) -> bool:
     if not x.is_contiguous():  # The kernel would copy all of it.
         return False
-    return not x.requires_grad or (x.dtype in _SUMMED and x.numel() + indices.numel() >= _TRAINED_ELEMENTS)
+    if not x.requires_grad:
+        return True
+    # With every other axis a batch, the formula is one `torch.gather`.
+    least = SMALL_ELEMENTS if 0 < batch == x.dim() - 1 else _TRAINED_ELEMENTS
+    return x.dtype in _SUMMED and x.numel() + indices.numel() >= least
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, indices, axis, batch = inputs
-    ctx.save_for_backward(indices)
+    # The caller may change its indices wherever the formula would have saved a copy.
+    as_given = not batch or (batch == x.dim() - 1 == indices.dim() - 1 and indices.dtype is torch.int64)
+    ctx.save_for_backward(indices.contiguous() if as_given else indices.clone())
     ctx.options = list(x.shape), axis, batch
 
 

@@ -1,5 +1,6 @@
 """Joining tensors along an axis, and taking them apart again."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from torchtf._core.shapes import IntLike, IntsLike, to_axis, to_int, to_ints
 from torchtf._core.tracing import known, readable
 from torchtf._native import accelerate
 from torchtf.ops.arrays.reshaping import one_axis
-from torchtf.ops.arrays.rules import SMALL_ELEMENTS, keep_options
+from torchtf.ops.arrays.rules import SMALL_ELEMENTS, keep_options, outruns_torch
 
 MAX_PARTS = 2**24
 
@@ -54,9 +55,11 @@ _stack = accelerate(
 )
 
 
-def _are_large(parts: list[Tensor]) -> bool:
-    """Whether they hold enough in all, and each enough on average, for a kernel's call to pay."""
-    return readable(parts[0]) and sum(map(Tensor.numel, parts)) > SMALL_ELEMENTS * (1 + len(parts) // 16)
+def _pays(parts: list[Tensor], axis: int) -> bool:
+    first, count = parts[0], len(parts)
+    if not readable(first) or (total := sum(map(Tensor.numel, parts))) <= SMALL_ELEMENTS * (1 + count // 16):
+        return False
+    return outruns_torch(first, total, total // max(1, count * math.prod(first.shape[:axis])))
 
 
 @export("concat", "array_ops.concat")
@@ -81,7 +84,7 @@ def concat(values: Sequence[TensorLike] | Tensor, axis: IntsLike, name: str | No
         if part.dim() != rank:
             _require_matching("concat", parts, index)
     try:
-        return (_concat if _are_large(parts) else torch.cat)(parts, index)
+        return (_concat if _pays(parts, index) else torch.cat)(parts, index)
     except RuntimeError:
         _require_matching("concat", parts, index)
         raise
@@ -109,7 +112,7 @@ def stack(values: Sequence[TensorLike] | Tensor, axis: IntLike = 0, name: str | 
         raise IndexError(f"stack: values must not be empty for axis = {axis}")
     index = to_axis("stack", "axis", axis, parts[0].dim() + 1)
     try:
-        return (_stack if _are_large(parts) else torch.stack)(parts, index)
+        return (_stack if _pays(parts, index) else torch.stack)(parts, index)
     except RuntimeError:
         _require_matching("stack", parts, None)
         raise

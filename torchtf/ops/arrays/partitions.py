@@ -16,6 +16,7 @@ from torchtf._native import accelerate
 from torchtf.ops.arrays.gathering import take
 from torchtf.ops.arrays.indices import bounded, to_indices
 from torchtf.ops.arrays.joining import MAX_PARTS
+from torchtf.ops.arrays.rules import keep_copies
 
 
 def _as_rows(op: str, arg: str, index: Tensor, data: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,7 +45,7 @@ def _dealt(x: Tensor, partitions: Tensor, count: int) -> list[Tensor]:
 
 
 def _save(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Any) -> None:
-    ctx.save_for_backward(inputs[1])
+    keep_copies(ctx, inputs[1])
     ctx.shape = inputs[0].shape
 
 
@@ -126,7 +127,7 @@ def _unstitch(ctx: Any, grad: Tensor) -> list[Tensor | None]:
 _stitch: Callable[..., Tensor] = accelerate(
     "dynamic_stitch(Tensor[] operands) -> Tensor",
     _merged,
-    setup=lambda ctx, inputs, output: ctx.save_for_backward(*inputs[0][len(inputs[0]) // 2 :]),
+    setup=lambda ctx, inputs, output: keep_copies(ctx, *inputs[0][len(inputs[0]) // 2 :]),
     backward=_unstitch,
 )
 

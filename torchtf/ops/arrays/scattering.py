@@ -74,7 +74,8 @@ def _combined(x: Tensor, index: Tensor, values: Tensor, rule: int, ignore: bool 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, index, values, ctx.rule = inputs
-    ctx.save_for_backward(index, *((x, values, output) if ctx.rule >= _MAX else ()))
+    # A copy, as in `keep_copies`.
+    ctx.save_for_backward(index.clone(), *((x, values, output) if ctx.rule >= _MAX else ()))
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:

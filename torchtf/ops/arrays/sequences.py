@@ -24,10 +24,11 @@ from torchtf._core.dtypes import (
 from torchtf._core.errors import InvalidArgumentError
 from torchtf._core.export import export
 from torchtf._core.shapes import IntLike, checked_shape, require_scalar, to_axis
-from torchtf._core.tracing import known, readable, same_shape
+from torchtf._core.tracing import known, readable, recorded, same_shape
 from torchtf._native import accelerate
 from torchtf.ops.arrays.coordinates import KERNEL_DTYPES
 from torchtf.ops.arrays.indices import bounded, to_indices
+from torchtf.ops.arrays.rules import keep_copies
 from torchtf.ops.math.unsigned import to_ordered
 
 
@@ -89,7 +90,7 @@ def _reversed(x: Tensor, lengths: Tensor, time: int, batch: int) -> Tensor:
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(inputs[1])
+    keep_copies(ctx, inputs[1])
     ctx.axes = inputs[2:]
 
 
@@ -149,7 +150,10 @@ def reverse_sequence_v1(
 def _searched(rows: Tensor, keys: Tensor, right: bool, narrow: bool) -> Tensor:
     # TensorFlow moves on past what is below the key, and torch past what is not at least the key.
     unordered = not right and keys.is_floating_point()
-    rows = rows.masked_fill(rows.isnan(), math.inf) if unordered else rows
+    # A sorted row has any NaN at its end, and a pass over a long one would cost more than the search.
+    long = readable(rows) and not recorded() and rows.shape[-1] > 1024
+    if unordered and (not long or rows[..., -1].isnan().any()):
+        rows = rows.masked_fill(rows.isnan(), math.inf)
     found = torch.searchsorted(rows.contiguous(), keys.contiguous(), out_int32=narrow, right=right)
     return found.masked_fill(keys.isnan(), 0) if unordered else found
 

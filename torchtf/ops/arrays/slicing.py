@@ -1,5 +1,6 @@
 """Slices, and reversing or rotating axes."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike, to_axes, to_axis, to_int, to_ints, to_shape
 from torchtf._core.tracing import known, readable, same_shape
 from torchtf._native import accelerate, define
-from torchtf.ops.arrays.rules import SMALL_ELEMENTS, is_dense, keep_options
+from torchtf.ops.arrays.rules import SMALL_ELEMENTS, is_dense, keep_options, outruns_torch
 
 # torch would overflow in multiplying the memory stride by a longer one.
 _LONG_STEP = 2**30
@@ -142,8 +143,14 @@ _flip: Callable[..., Tensor] = accelerate(
 
 def flipped(x: Tensor, axes: list[int]) -> Tensor:
     """Reverse `axes`, for any dtype. With no axes it returns `x` itself."""
-    flip = _flip if readable(x) and x.numel() > SMALL_ELEMENTS else torch.flip
-    return as_dtype_of(flip(as_signed(x), axes), x) if axes else x
+    if not axes:
+        return x
+    flip = torch.flip
+    if readable(x) and x.numel() > SMALL_ELEMENTS:
+        last = max(axis % x.dim() for axis in axes)
+        run = math.prod(x.shape[min(last + 1, x.dim() - 1) :])
+        flip = _flip if outruns_torch(x, x.numel(), run) else flip
+    return as_dtype_of(flip(as_signed(x), axes), x)
 
 
 def _slice_formula(x: Tensor, *spec: Sequence[int]) -> Tensor:
