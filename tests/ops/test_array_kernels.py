@@ -128,7 +128,7 @@ DIFFERENTIABLE = {
     "pad": lambda x: tf.pad(x, [[1, 0], [2, 1]], constant_values=3),
     "reflect": lambda x: tf.pad(x, [[1, 1], [2, 1]], "REFLECT"),
     "symmetric": lambda x: tf.pad(x, [[2, 1], [3, 2]], "SYMMETRIC"),
-    "gather": lambda x: tf.gather(x.repeat(700, 1), [2, 0, 2], axis=1)[:2],
+    "gather": lambda x: tf.gather(x.repeat(700, 1), [2, 0, 2]),
     "gather_nd": lambda x: tf.gather_nd(x, [[1, 2], [0, 0], [1, 2]]),
     "gather_nd of one row": lambda x: tf.gather_nd(x, [1]),
     "scatter_nd": lambda x: tf.scatter_nd([[2], [2]], x, [3, 3]),

@@ -61,8 +61,8 @@ def _pays(x: Tensor, indices: Tensor, axis: int, batch: int) -> bool:
         return False
     if not x.requires_grad:
         return True
-    # With every other axis a batch, the formula is one `torch.gather`.
-    least = SMALL_ELEMENTS if 0 < batch == x.dim() - 1 else _TRAINED_ELEMENTS
+    # torch's gradient is quick for the columns of a matrix.
+    least = SMALL_ELEMENTS if 0 < axis == x.dim() - 1 else _TRAINED_ELEMENTS
     return x.dtype in _SUMMED and x.numel() + indices.numel() >= least
 
 
