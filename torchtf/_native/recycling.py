@@ -18,7 +18,6 @@ from torch._C import DisableTorchFunction, _storage_Use_Count
 
 LEAST_BYTES = 16 << 20
 LEAST_ELEMENTS = LEAST_BYTES // 16
-THREAD_NAME = "torchtf-recycling"
 _LIMIT_BYTES = 256 << 20
 _SECONDS = 1.0
 
@@ -100,7 +99,7 @@ def _release_later() -> None:
         return
     _deadline = time.monotonic() + _SECONDS
     try:
-        threading.Thread(target=_wait_and_expire, name=THREAD_NAME, daemon=False).start()
+        threading.Thread(target=_wait_and_expire, name="torchtf-recycling", daemon=False).start()
     except RuntimeError:  # There are no more threads, or Python is shutting down.
         _expire()
 
