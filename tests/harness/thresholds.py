@@ -20,6 +20,7 @@ _LOWEST = {
     "math.sorting": {"_VECTOR_SORT_SIZE": 1},
     "math.summaries": {"_LARGE": 0},
     "nn.convolving": {"_DIRECT_WORK": 0},
+    "nn.dropout": {"BULK": 1},
     "nn.softmax": {"_FEW": 0},
     "random.seeding": {"BULK": 1},
 }
