@@ -199,6 +199,11 @@ def test_an_operand_frozen_after_the_forward_pass():
     torch.testing.assert_close(torch.autograd.grad(result, y, create_graph=True)[0], -x / y**2)
 
 
+def test_a_half_gradient_is_rounded_once():
+    x = torch.tensor([12.0], dtype=torch.float16, requires_grad=True)
+    assert_near(torch.autograd.grad(tf.sinh(x) / 4, x)[0], x.detach().float().cosh() / 4, 1)
+
+
 def test_a_vanishing_power_has_no_infinite_slope():
     x = torch.tensor([0.0, math.inf], requires_grad=True)
     y = torch.tensor([math.inf, -2.5], requires_grad=True)

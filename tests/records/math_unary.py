@@ -76,6 +76,11 @@ def not_steep(x):
     return ~((np.abs(x) > 0.95) & (np.abs(x) < 1))
 
 
+def slope_fits(x):
+    """In float16, TensorFlow's slope overflows before a small gradient scales it. A kernel's does not."""
+    return ~((np.abs(x) > 11) & (np.abs(x) < 15) & (x.dtype == np.float16))
+
+
 def not_nan(x):
     return ~np.isnan(x)
 
@@ -109,8 +114,8 @@ elementwise("math.tan", torch.tan, within=UNIT)
 elementwise("math.asin", torch.asin, poles=True, within=UNIT)
 elementwise("math.acos", torch.acos, poles=True, within=UNIT)
 elementwise("math.atan", torch.atan, poles=True)
-elementwise("math.sinh", torch.sinh)
-elementwise("math.cosh", torch.cosh)
+elementwise("math.sinh", torch.sinh, regular=slope_fits)
+elementwise("math.cosh", torch.cosh, regular=slope_fits)
 elementwise("math.tanh", torch.tanh)
 elementwise("math.asinh", torch.asinh, poles=True)
 elementwise("math.acosh", torch.acosh, within=POSITIVE, poles=True, regular=lambda x: x > -1)
@@ -121,7 +126,7 @@ elementwise("math.ndtri", torch.special.ndtri, FLOATING, ulps=16, within=(0.1, 0
 elementwise(
     "math.lgamma", torch.lgamma, FLOATING, ulps=16, high=4, regular=lambda x: ~near_pole(x), within=POSITIVE
 )
-elementwise("math.bessel_i0", torch.special.i0, FLOATING, ulps=16)
+elementwise("math.bessel_i0", torch.special.i0, FLOATING, ulps=16, regular=slope_fits)
 elementwise("math.bessel_i0e", torch.special.i0e, FLOATING)
 elementwise("math.bessel_i1", torch.special.i1, FLOATING, ulps=16, high=8, regular=not_nan)
 elementwise("math.bessel_i1e", torch.special.i1e, FLOATING, regular=not_nan)
