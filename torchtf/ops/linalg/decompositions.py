@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torchtf._core.convert import TensorLike
 from torchtf._core.export import export
-from torchtf._core.tracing import readable
+from torchtf._core.tracing import known, readable
 from torchtf._native import accelerate
 from torchtf.ops.linalg.blas import has_triangle_kernel
 from torchtf.ops.linalg.matrices import FACTORABLE, has_small_sides, matrices, on_finite, surely_finite
@@ -109,8 +109,24 @@ def _hermitian_values(x: Tensor) -> Tensor:
     return torch.linalg.eigvalsh(from_lower(x) if differentiated(x) else x).to(x.dtype)
 
 
+def _moderated(op: str, x: Tensor) -> tuple[Tensor, Tensor | int]:
+    """Return matrices that LAPACK need not rescale, and the power of two to multiply their eigenvalues by.
+
+    The LAPACK in torch's aarch64 builds does not undo its own scaling.
+    """
+    if known(x.numel() == 0):
+        return x, 1
+    limits, size = torch.finfo(x.dtype), _finite(op, x).detach().abs().flatten(-2).amax(-1, keepdim=True)
+    reach = int(math.log2(limits.eps / math.sqrt(limits.tiny))) - 2
+    exponent = size.clamp_max(limits.max).frexp().exponent
+    scale = (exponent - exponent.clamp(-reach, reach)).to(size.dtype).exp2()
+    return x * scale.reciprocal().unsqueeze(-1), scale
+
+
 def _general_pairs(x: Tensor) -> tuple[Tensor, Tensor]:
-    values, vectors = torch.linalg.eig(_finite("linalg.eig", x))
+    x, scale = _moderated("linalg.eig", x)
+    values, vectors = torch.linalg.eig(x)
+    values = values * scale
     if not x.is_complex():
         return values, vectors
     order = values.abs().argsort(stable=True)
@@ -118,7 +134,8 @@ def _general_pairs(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _general_values(x: Tensor) -> Tensor:
-    values = torch.linalg.eigvals(_finite("linalg.eigvals", x))
+    x, scale = _moderated("linalg.eigvals", x)
+    values = torch.linalg.eigvals(x) * scale
     return values.gather(-1, values.abs().argsort(stable=True)) if x.is_complex() else values
 
 
