@@ -1,9 +1,14 @@
 """Comparing results across libraries, routes and devices."""
 
+import platform
+
 import numpy as np
 import torch
 
 from tests.harness.calls import T
+
+# torchtf rounds as TensorFlow does on x86-64. On aarch64, TensorFlow's compiler fuses products into sums.
+ON_X86 = platform.machine() in ("x86_64", "AMD64")
 
 
 def leaves(result):

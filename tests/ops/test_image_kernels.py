@@ -9,7 +9,7 @@ import torch
 
 import torchtf as tf
 from tests.harness import floats
-from tests.harness.compare import assert_same
+from tests.harness.compare import ON_X86, assert_same
 from torchtf import _native
 
 pytestmark = pytest.mark.routes
@@ -61,7 +61,7 @@ def test_a_remembered_plan_is_not_taken_for_another():
 @pytest.mark.parametrize("channels", CHANNELS)
 def test_sampling(channels, dtype):
     x = floats(2, 9, 11, channels, low=0, high=3).array.astype(dtype)
-    agree(lambda tf: tf.image.resize(x, [23, 70]))
+    agree(lambda tf: tf.image.resize(x, [23, 70]), 0 if ON_X86 else 32)
     agree(lambda tf: tf.image.resize(x, [23, 5], "nearest"))
     agree(lambda tf: tf.image.resize(x, [4, 17], "lanczos3"), 32)
     for method in ("bilinear", "nearest"):

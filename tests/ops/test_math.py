@@ -7,7 +7,7 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import torchtf as tf
-from tests.harness.compare import assert_same
+from tests.harness.compare import ON_X86, assert_same
 
 NAN, INF = float("nan"), float("inf")
 
@@ -79,7 +79,7 @@ def test_a_trace_made_without_gradients_has_them(trace):
     "args", [(0.5, 900.1, 0.125), (3.0, -9.0, -0.75), (0.1, 900, 0.3), (2.0**24 - 9, 2.0**24, 0.5)]
 )
 def test_float_ranges_round_as_tensorflow_does(args):
-    assert_same(tf.range(*args), tensorflow.range(*args))
+    assert_same(tf.range(*args), tensorflow.range(*args), ulps=0 if ON_X86 else 1)
 
 
 def test_argsort_is_contiguous():

@@ -3,14 +3,21 @@
 import torch
 
 from tests.harness import FLOATING, INDEX, NUMERIC, Difference, call, floats, record
+from tests.harness.compare import ON_X86
 from tests.records.math_unary import draw_dtype
 
 
-@record("range", sample=lambda n: call(n * n), torch=lambda n: torch.arange(n, dtype=torch.int32))
+@record(
+    "range",
+    sample=lambda n: call(n * n),
+    torch=lambda n: torch.arange(n, dtype=torch.int32),
+    ulps=0 if ON_X86 else 2,
+)
 @record(
     "range:float",
     sample=lambda n: call(0.5, n * n / 8, 0.125),
     torch=torch.arange,
+    ulps=0 if ON_X86 else 2,
 )
 def range_(d):
     kinds = d.choice([INDEX, INDEX + FLOATING[:2], FLOATING[:2]])

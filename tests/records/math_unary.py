@@ -24,6 +24,7 @@ from tests.harness import (
     ints,
     record,
 )
+from tests.harness.compare import ON_X86
 
 
 def draw_dtype(d, dtypes, strays=ALL):
@@ -237,13 +238,15 @@ Difference(
     "[255, 255]",
     "A float outside an integer type's range has no defined cast. On x86-64, TensorFlow clips most elements "
     "and wraps the last few. `saturate_cast` clips all.",
+    run_theirs=ON_X86,
 )
 Difference(
     "tf.saturate_cast(np.int64(177), tf.float32)",
     "-9.22337e+18",
     "177.0",
-    "TensorFlow's clipping bounds overflow between a 64-bit integer type and another 64-bit or floating "
-    "type.",
+    "On x86-64, TensorFlow's clipping bounds overflow between a 64-bit integer type and another 64-bit or "
+    "floating type.",
+    run_theirs=ON_X86,
 )
 Difference(
     "tf.math.divide_no_nan(1e-30, 1e-40)",
