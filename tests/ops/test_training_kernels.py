@@ -9,7 +9,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import torchtf as tf
-from tests.harness.compare import assert_same, leaves
+from tests.harness.compare import ON_X86, assert_same, leaves
 from tests.ops.test_math_kernels import Unknown, draw, three_threads  # noqa: F401
 from torchtf import _native
 from torchtf.ops.linalg.blas import _SLOW_BLAS
@@ -125,12 +125,14 @@ def row_functions(x):
     "shape", [(1101, 1), (3, 601, 10), (70, 17), (41, 32), (41, 48), (41, 49), (40, 1031)]
 )
 def test_rows(isa, shape):
+    # Without kernels this is torch's own softmax, whose running sums have only four lanes on aarch64.
+    ulps = 8 if ON_X86 or _native.instruction_sets() else 32
     for dtype in (torch.float32, torch.bfloat16, torch.float16):
         for function, *inputs in row_functions((torch.randn(shape) * 2).to(dtype)):
-            check(function, *inputs)
+            check(function, *inputs, ulps=ulps)
     for function, *inputs in row_functions(draw(shape, torch.float32, 3)):
         if shape[-1] > 1:
-            check(function, *inputs)
+            check(function, *inputs, ulps=ulps)
 
 
 def test_sparse_loss_is_float32_under_autocast():
