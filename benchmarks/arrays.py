@@ -106,7 +106,7 @@ def _unique(table: Table) -> None:
 
 def _pads(table: Table) -> None:
     planes, pixels = torch.randn(24, 512, 512), torch.randn(8, 512, 512, 3)
-    margins, floor = [[0, 0], [8, 8], [8, 8]], 2 * planes.nbytes / copy_bandwidth()
+    margins, floor = [[0, 0], [8, 8], [8, 8]], 2 * planes.nbytes / copy_bandwidth(size=planes.nbytes)
     row = partial(compare, table, floor=floor, targets={"fastest": 2.0, "ceiling": 0.85})
     reflect = lambda x: F.pad(x, (8, 8, 8, 8), "reflect")  # noqa: E731
     mirror = torch.cat([torch.arange(8).flip(0), torch.arange(512), torch.arange(504, 512).flip(0)])

@@ -90,6 +90,9 @@ def _tensorflow_works(record: Record, call: Call, inputs: list[T], variant: Vari
     else:
         args, kwargs = call.bind(tensorflow, tensors)
         eager = functools.partial(function, *args, **kwargs)
+    # XLA takes minutes over some gradients in linalg, and of ops whose sizes depend on data.
+    if variant.backward and (record.topic == "linalg" or not record.applies("meta")):
+        return {"TensorFlow": eager}
     jitted = tensorflow.function(step, jit_compile=True, autograph=False)
     return {"TensorFlow": eager, "XLA": functools.partial(jitted, *tensors)}
 

@@ -64,9 +64,9 @@ def read_bandwidth(device: str = "cpu") -> float:
 
 
 @functools.cache
-def copy_bandwidth(device: str = "cpu") -> float:
-    """Return the bytes a second, read plus written, of a copy between two buffers of 128 MB."""
-    source, target = torch.ones(2, 2**25, device=device)
+def copy_bandwidth(device: str = "cpu", size: int = 2**27) -> float:
+    """Return the bytes a second, read plus written, of a copy between two buffers of `size` bytes."""
+    source, target = torch.ones(2, size // 4, device=device)
     return 2 * source.nbytes / measure({"copy": lambda: target.copy_(source)})["copy"]
 
 

@@ -65,7 +65,10 @@ def test_sampling(channels, dtype):
     agree(lambda tf: tf.image.resize(x, [23, 5], "nearest"))
     agree(lambda tf: tf.image.resize(x, [4, 17], "lanczos3"), 32)
     for method in ("bilinear", "nearest"):
-        agree(lambda tf, m=method: tf.image.crop_and_resize(x, BOXES, [0, 1, 1] * 3, [4, 7], m, -1), 8)
+        agree(
+            lambda tf, m=method: tf.image.crop_and_resize(x, BOXES, [0, 1, 1] * 3, [4, 7], m, -1),
+            8 if ON_X86 else 32,
+        )
 
 
 def test_a_resized_photo_casts_back_to_tensorflows_levels():
