@@ -7,7 +7,9 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import torchtf as tf
+from tests.harness import Record, T, call
 from tests.harness.compare import ON_X86, assert_same
+from tests.harness.oracle import check
 
 NAN, INF = float("nan"), float("inf")
 
@@ -256,3 +258,8 @@ def test_derivatives_of_clipping(function):
     inputs = [torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in ([[0.3], [2.0]], [-1.0, 0.7])]
     assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, check_batched_grad=True)
     assert torch.autograd.gradgradcheck(function, inputs)
+
+
+@pytest.mark.parametrize("limit", [5.0, np.float32(5)])
+def test_a_norm_on_its_limit_has_tensorflows_gradient(limit):
+    assert check(Record("clip_by_norm", None, ulps=4), call(T(np.float32([3, 4])), limit))

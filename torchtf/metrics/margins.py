@@ -11,6 +11,7 @@ from torchtf.metrics.inputs import pair_error, to_floats
 from torchtf.metrics.rows import by_rows
 from torchtf.metrics.terms import HINGE, SQUARED_HINGE, shortfalls
 from torchtf.metrics.wrapper import LossMean
+from torchtf.ops.math.extrema import clamped
 
 
 def hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
@@ -35,7 +36,7 @@ def squared_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:
 
 @by_rows
 def _row_hinge(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    return (((1 - y_true) * y_pred).amax(-1) - (y_true * y_pred).sum(-1) + 1).clamp_min(0)
+    return clamped(((1 - y_true) * y_pred).amax(-1) - (y_true * y_pred).sum(-1) + 1, 0)
 
 
 def categorical_hinge(y_true: TensorLike, y_pred: TensorLike) -> Tensor:

@@ -9,6 +9,7 @@ from torchtf._core.shapes import to_axes
 from torchtf.metrics.inputs import cast, cast_exactly, float_dtype, require_rows, to_floats, to_pair
 from torchtf.metrics.rows import by_rows
 from torchtf.metrics.terms import log_coshes, log_errors, percentage_errors
+from torchtf.ops.math.extrema import clamped
 
 
 def _errors(op: str, y_true: TensorLike, y_pred: TensorLike) -> tuple[Tensor, Tensor]:
@@ -70,7 +71,7 @@ def _cosine(y_true: Tensor, y_pred: Tensor, axis: int | Sequence[int]) -> Tensor
         axes = to_axes("cosine_similarity", "axis", axis, x.ndim)
         return x.sum(axes, keepdim) if axes else x
 
-    y_true, y_pred = (y * total(y.square(), True).clamp_min(1e-12).rsqrt() for y in (y_true, y_pred))
+    y_true, y_pred = (y * clamped(total(y.square(), True), 1e-12).rsqrt() for y in (y_true, y_pred))
     return total(y_true * y_pred, False)
 
 

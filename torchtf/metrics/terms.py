@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from torchtf.metrics.inputs import EPSILON
+from torchtf.ops.math.extrema import clamped
 
 # The kernel's `Term` has the same order. It takes float64 up to SQUARED_ERROR.
 (
@@ -27,7 +28,7 @@ from torchtf.metrics.inputs import EPSILON
 
 def clip(probabilities: Tensor) -> Tensor:
     """Keep probabilities away from 0 and 1."""
-    return probabilities.clamp(EPSILON, 1 - EPSILON)
+    return clamped(probabilities, EPSILON, 1 - EPSILON)
 
 
 def smooth(y_true: Tensor, smoothing: float, classes: int) -> Tensor:
@@ -37,12 +38,12 @@ def smooth(y_true: Tensor, smoothing: float, classes: int) -> Tensor:
 
 def percentage_errors(y_true: Tensor, errors: Tensor) -> Tensor:
     """The sizes of the errors, in percent of the labels."""
-    return 100 * (errors.abs() / y_true.abs().clamp_min(EPSILON))
+    return 100 * (errors.abs() / clamped(y_true.abs(), EPSILON))
 
 
 def log_errors(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """The squared difference of `log(1 + y)`."""
-    return (y_pred.clamp_min(EPSILON).log1p() - y_true.clamp_min(EPSILON).log1p()).square()
+    return (clamped(y_pred, EPSILON).log1p() - clamped(y_true, EPSILON).log1p()).square()
 
 
 def log_coshes(errors: Tensor) -> Tensor:
@@ -65,7 +66,7 @@ def log_likelihoods(y_true: Tensor, y_pred: Tensor, from_logits: bool, smoothing
 
 def divergences(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """`y_true * log(y_true / y_pred)`, with both clipped."""
-    y_true, y_pred = y_true.clamp(EPSILON, 1), y_pred.clamp(EPSILON, 1)
+    y_true, y_pred = clamped(y_true, EPSILON, 1), clamped(y_pred, EPSILON, 1)
     return y_true * (y_true / y_pred).log()
 
 
@@ -79,7 +80,7 @@ def shortfalls(y_true: Tensor, y_pred: Tensor) -> Tensor:
     # It stays a tensor, since a branch on it would wait for the device.
     binary = torch.addcmul(y_true, y_true, y_true, value=-1).detach().abs_().sum().eq(0).to(y_true.dtype)
     signs = torch.addcmul(-binary, y_true, 1 + binary)
-    return torch.addcmul(torch.ones_like(binary), signs, y_pred, value=-1).clamp_min(0)
+    return clamped(torch.addcmul(torch.ones_like(binary), signs, y_pred, value=-1), 0)
 
 
 def pair_terms(term: int, y_true: Tensor, y_pred: Tensor, number: float, wide: torch.dtype) -> Tensor:

@@ -22,6 +22,7 @@ from torchtf.ops.image.inputs import require_channels, to_image
 from torchtf.ops.image.pixel_types import converted, to_pixels
 from torchtf.ops.math.arithmetic import add, multiply
 from torchtf.ops.math.casts import cast
+from torchtf.ops.math.extrema import clamped
 from torchtf.ops.math.operands import operand
 from torchtf.ops.math.summaries import mean_and_variance
 
@@ -139,4 +140,4 @@ def per_image_standardization(image: TensorLike) -> Tensor:
     x = operand(op, image, REAL, "image")
     x = to_image(op, "image", x, (max(x.dim(), 3),)).float()
     mean, variance = mean_and_variance(x, [x.dim() - 3, x.dim() - 2, x.dim() - 1], True)
-    return (x - mean) / variance.clamp(min=1 / math.prod(x.shape[-3:])).sqrt()
+    return (x - mean) / clamped(variance, 1 / math.prod(x.shape[-3:])).sqrt()

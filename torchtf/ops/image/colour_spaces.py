@@ -11,6 +11,7 @@ from torchtf._core.tracing import readable
 from torchtf._native import accelerate
 from torchtf.ops.image.inputs import require_channels
 from torchtf.ops.image.pixel_types import converted, to_pixels
+from torchtf.ops.math.extrema import clamped
 from torchtf.ops.math.operands import differentiated, narrowed, operand, widened
 
 TO_HSV, TO_RGB, TURN_HUE, SCALE_SATURATION = range(4)
@@ -33,7 +34,7 @@ def _sixths_of_hue(red: Tensor, green: Tensor, blue: Tensor, top: Tensor, spread
 def _from_hue(sixths: Tensor, low: Tensor, top: Tensor) -> Tensor:
     """Return RGB pixels of a hue in `[0, 6]`, with these least and greatest channels."""
     ramps = [(sixths - 3).abs() - 1, 2 - (sixths - 2).abs(), 2 - (sixths - 4).abs()]
-    return torch.stack([torch.lerp(low, top, ramp.clamp(0, 1)) for ramp in ramps], -1)
+    return torch.stack([torch.lerp(low, top, clamped(ramp, 0, 1)) for ramp in ramps], -1)
 
 
 def _formula(x: Tensor, kind: int, amount: float | Tensor) -> Tensor:

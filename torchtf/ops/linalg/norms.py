@@ -18,6 +18,7 @@ from torchtf._core.shapes import IntsLike, broadcast_shape
 from torchtf._core.tracing import same_shape
 from torchtf.ops.linalg.decompositions import svd
 from torchtf.ops.math.division import as_quotient
+from torchtf.ops.math.extrema import clamped, maximum
 from torchtf.ops.math.operands import narrowed, operand, widened
 from torchtf.ops.math.reductions import reduce_max, reduce_sum, reduced_axes
 from torchtf.ops.math.summaries import NORM, is_large, summary
@@ -138,7 +139,7 @@ def _shrink(size: Tensor, limit: Tensor) -> Tensor:
     """Return the factor that brings a norm of `size` within `limit`, which may be infinite."""
     unlimited = limit == math.inf
     limit = torch.where(unlimited, 1, limit)
-    return torch.where(unlimited, 1, limit / size.clamp(min=limit))
+    return torch.where(unlimited, 1, limit / maximum(size, limit))
 
 
 @export("clip_by_norm")
@@ -159,8 +160,8 @@ def clip_by_norm(
         return snapshot(x, x)
     size = _euclidean(widened(x), reduced_axes(op, x, axes), True)
     if isinstance(clip_norm, (int, float)) and clip_norm > 0:
-        return narrowed(x * torch.div(clip_norm, size.clamp(min=clip_norm)), x)
-    limit = _limit(op, clip_norm, size).clamp(min=0)
+        return narrowed(x * torch.div(clip_norm, clamped(size, clip_norm)), x)
+    limit = clamped(_limit(op, clip_norm, size), 0)
     if not same_shape(tuple(broadcast_shape(op, t=x.shape, clip_norm=limit.shape)), x.shape):
         raise ValueError(f"{op}: clip_norm {tuple(limit.shape)} must broadcast to t's shape {tuple(x.shape)}")
     return narrowed(x * _shrink(size, limit), x)

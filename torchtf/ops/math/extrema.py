@@ -1,5 +1,6 @@
 """Elementwise maximum, minimum and clipping."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -81,6 +82,11 @@ _clip = define(
 )
 
 
+def clamped(x: Tensor, low: float = -math.inf, high: float = math.inf) -> Tensor:
+    """`torch.clamp` of floats, with the whole gradient on a bound. From torch 2.14 on, its own gives none."""
+    return _clip(x, float(low), float(high)) if differentiated(x) else torch.clamp(x, low, high)
+
+
 @export("math.maximum")
 def maximum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """Return the greater of `x` and `y`, with broadcasting. NaN propagates.
@@ -140,7 +146,7 @@ def clip_by_value(
     """
     x = operand("clip_by_value", t, REAL, "t")
     if _plain_range(x.dtype, clip_value_min, clip_value_max):
-        clip: Any = _clip if x.dtype in WIDE_FLOATS and differentiated(x) else torch.clamp
+        clip: Any = clamped if x.dtype in WIDE_FLOATS else torch.clamp
         return clip(x, clip_value_min, clip_value_max)
     high, low = _bound(x, "clip_value_max", clip_value_max), _bound(x, "clip_value_min", clip_value_min)
     return maximum(minimum(x, high), low)

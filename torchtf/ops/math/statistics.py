@@ -9,7 +9,7 @@ from torchtf._core.convert import TensorLike
 from torchtf._core.dtypes import COMPLEX, FLOATING, INEXACT
 from torchtf._core.export import export
 from torchtf._core.shapes import IntsLike
-from torchtf.ops.math.extrema import maximum
+from torchtf.ops.math.extrema import clamped, maximum
 from torchtf.ops.math.operands import narrowed, operand, pair, widened
 from torchtf.ops.math.reductions import over_axes
 from torchtf.ops.math.softmax_rows import cross_entropy_rows, has_kernel, log_sum
@@ -105,7 +105,7 @@ def l2_normalize(
     else:
         squares = summary(terms, axes, keepdims, SQUARES)
     if type(epsilon) is float and 0 <= epsilon <= 1:
-        return narrowed(wide * squares.clamp(min=epsilon).rsqrt(), x)
+        return narrowed(wide * clamped(squares, epsilon).rsqrt(), x)
     squares, floor = pair(
         op, squares, widened(epsilon) if isinstance(epsilon, Tensor) else epsilon, FLOATING, ("x", "epsilon")
     )
