@@ -8,10 +8,12 @@ torchtf covers plays no part in that. The inputs and the ported tree are kept in
 """
 
 import argparse
+import multiprocessing
 import pickle
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tqdm import tqdm
@@ -59,7 +61,9 @@ def main() -> None:
     command = [sys.executable, "-m", "torchtf", "port", options.corpus, "-o", ported, "--force"]
     print(subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1])
     if not kept.exists():
-        kept.write_bytes(pickle.dumps(choose(options.corpus)))
+        # A guess that fails can leave TensorFlow's global scopes broken.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            kept.write_bytes(pickle.dumps(fresh.submit(choose, options.corpus).result()))
     verdicts: Counter[str] = Counter()
     for name, calls in pickle.loads(kept.read_bytes()).items():
         verdict, detail = judge(options.corpus, ported, name, calls)
