@@ -35,6 +35,15 @@ void pad_columns(const Axis row, Width width, int64_t mode, const Pattern& patte
   }
 }
 
+// For at least 64 bytes. On rows of a few kilobytes from beyond the cache, this beats libc by loading ahead.
+void copy_row(char* to, const char* from, int64_t bytes) {
+  for (int64_t at = 0; at < bytes - 64; at += 64) {
+    __builtin_prefetch(from + at + 2048), __builtin_prefetch(to + at + 2048, 1);
+    std::memcpy(to + at, from + at, 64);
+  }
+  std::memcpy(to + bytes - 64, from + bytes - 64, 64);
+}
+
 // Pads `rows` rows that follow each other. A row runs along the last padded axis, and its items are all that
 // lies below that axis.
 template <class Width>
@@ -48,7 +57,7 @@ void pad_rows(const Axis row, Width width, int64_t mode, const Pattern& pattern,
   for (int64_t r = 0, filled = 0; r < rows; ++r, from += bytes, to += step) {
     if (prefill && r == filled) filled = std::min(rows, r + block), pattern.fill(to, (filled - r) * step);
     char* end = to + before + bytes;
-    copy_bytes(to + before, from, bytes);
+    bytes < 256 || bytes > 8192 ? copy_bytes(to + before, from, bytes) : copy_row(to + before, from, bytes);
     if (mode != kConstant) {
       for (int64_t i = 0; i < row.before; ++i) {
         std::memcpy(to + i * width, from + (row.before - 1 - i + skip) * width, width);

@@ -276,3 +276,10 @@ ONE, INDEX = torch.tensor(1.0), torch.tensor([1])
 def test_kernels_refuse_what_they_cannot_read(name, args):
     with pytest.raises(ValueError, match=f"{name}: |no tensor can have shape"):
         getattr(torch.ops.torchtf_kernels, name)(*args)
+
+
+@pytest.mark.parametrize("columns", [63, 64, 65, 80, 2047, 2048, 2049])
+def test_pad_around_the_row_lengths_that_are_prefetched(columns):
+    x = torch.arange(3.0 * columns).view(3, columns)
+    expected = torch.nn.functional.pad(x, (2, 5), "reflect")
+    assert torch.equal(tf.pad(x, [[0, 0], [2, 5]], "REFLECT"), expected)
