@@ -72,6 +72,8 @@ def main() -> None:
     train(DistributedDataParallel(model), train_x[share], train_y[share])
     report(f"all processes: {score(model, test_x[share], test_y[share], sync=True)}")
     report(f"one process:   {score(model, test_x, test_y, sync=False)}")
+    # gloo aborts if Python exits while one of its threads still holds the last collective's tensors.
+    dist.barrier()
     dist.destroy_process_group()
 
 

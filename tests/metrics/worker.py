@@ -188,6 +188,7 @@ def run(rank, folder):
     dist.init_process_group("gloo", meeting, datetime.timedelta(seconds=120), len(SHARES), rank)
     found = {scenario.__name__: scenario(rank) for scenario in SCENARIOS}
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(found))
+    dist.barrier()
     dist.destroy_process_group()
 
 

@@ -71,6 +71,7 @@ def worker(rank, store):
     )
     with pytest.raises(tf.errors.InvalidArgumentError, match="must be of one size"):
         tf.reduce3.dot(distribute_tensor(data((3, 2, 4)), mesh, [Shard(0)]), y, -1, all_distances=True)
+    dist.barrier()
     dist.destroy_process_group()
 
 
