@@ -17,7 +17,7 @@ from torch import Tensor, UntypedStorage
 from torch._C import DisableTorchFunction, _storage_Use_Count
 
 LEAST_BYTES = 16 << 20
-LEAST_ELEMENTS = LEAST_BYTES // 16
+_LEAST_ELEMENTS = LEAST_BYTES // 16
 _LIMIT_BYTES = 256 << 20
 _SECONDS = 1.0
 
@@ -26,7 +26,7 @@ _LIBRARY.define("add_spare(Tensor block) -> ()")
 _LIBRARY.define("drop_spares() -> ()")
 
 # Both by address: the storages that may still be in use, and the sizes of those and of the spare blocks.
-watched: dict[int, UntypedStorage] = {}
+_watched: dict[int, UntypedStorage] = {}
 _sizes: dict[int, int] = {}
 _deadline = 0.0
 
@@ -35,18 +35,18 @@ def around(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Return `kernel`, whose results must be fresh memory, with its large results recycled."""
 
     def run(*args: Any) -> Any:
-        if watched:
-            collect()
+        if _watched:
+            _collect()
         result = kernel(*args)
-        return result if type(result) is Tensor and result.numel() < LEAST_ELEMENTS else watch(result)
+        return result if type(result) is Tensor and result.numel() < _LEAST_ELEMENTS else _watch_each(result)
 
     return run
 
 
-def watch(result: Any) -> Any:
+def _watch_each(result: Any) -> Any:
     """Return what a kernel has just made, after noting its large tensors."""
     for each in (result,) if type(result) is Tensor else result if isinstance(result, (tuple, list)) else ():
-        if type(each) is Tensor and each.numel() >= LEAST_ELEMENTS:
+        if type(each) is Tensor and each.numel() >= _LEAST_ELEMENTS:
             _watch(each)
     return result
 
@@ -61,20 +61,20 @@ def _watch(result: Tensor) -> None:
         return
     if sum(_sizes.values()) - _sizes.get(address, 0) + size > _LIMIT_BYTES:
         release()
-    _sizes[address], watched[address] = size, storage
+    _sizes[address], _watched[address] = size, storage
     _release_later()
 
 
-def collect() -> None:
+def _collect() -> None:
     """Give the kernels each watched block that no tensor uses."""
-    for address in list(watched):
+    for address in list(_watched):
         # `untyped_storage()` gives its callers this very object, which the storage counts only once.
-        if sys.getrefcount(watched.get(address)) > 2:
+        if sys.getrefcount(_watched.get(address)) > 2:
             continue
-        storage = watched.get(address)
+        storage = _watched.get(address)
         if storage is None or _storage_Use_Count(storage._cdata) > 1:
             continue
-        if watched.pop(address, None) is not storage:  # Another thread came first.
+        if _watched.pop(address, None) is not storage:  # Another thread came first.
             continue
         if storage.nbytes() == _sizes.get(address) and storage.resizable() and not storage.is_shared():
             # A mode might keep the block, which the next result overwrites.
@@ -89,7 +89,7 @@ def collect() -> None:
 def release() -> None:
     """Let go of every block."""
     _sizes.clear()
-    watched.clear()
+    _watched.clear()
     torch.ops.torchtf_kernels.drop_spares()
 
 

@@ -7,10 +7,7 @@ import torch
 from torch import Tensor
 
 from torchtf._native import accelerate, define
-
-
-def _is_wide_float(scores: Tensor, *_: object) -> bool:
-    return scores.dtype == torch.float32 or scores.dtype == torch.float64
+from torchtf.ops.math.operands import WIDE_FLOATS
 
 
 def _top_class(scores: Tensor) -> Tensor:
@@ -19,7 +16,12 @@ def _top_class(scores: Tensor) -> Tensor:
 
 
 # Floating scores [..., C] with C > 0, to the int64 position [...] of the first largest that is not NaN.
-top_class = define("top_class(Tensor scores) -> Tensor", _top_class, accepts=_is_wide_float, inline=True)
+top_class = define(
+    "top_class(Tensor scores) -> Tensor",
+    _top_class,
+    accepts=lambda scores: scores.dtype in WIDE_FLOATS,
+    inline=True,
+)
 
 
 def _are_dense_rows(y_true: Tensor, y_pred: Tensor) -> bool:
